@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+project(tensord VERSION 0.1.0 LANGUAGES C CXX)
+
+option(TENSORD_BUILD_TESTS "Build the tests and benchmarks" ON)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+# The hot loops are vectorised by hand, so -O3 only lengthens the build.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+find_package(Threads REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+find_package(dnnl 3.13 CONFIG REQUIRED)
+find_package(httplib CONFIG REQUIRED)
+find_package(hwy 1.4 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(prometheus-cpp CONFIG REQUIRED)
+find_package(Protobuf CONFIG REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
+
+include(cmake/targets.cmake)
+
+tensord_add_subdirectories(protos kernels server client)
+
+if(TENSORD_BUILD_TESTS)
+  find_package(GTest CONFIG REQUIRED)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,55 @@
+# Each folder is one target, named after its path: kernels/pad builds
+# kernels_pad, and tests/kernels/pad builds kernels_pad_test.
+
+add_library(tensord_options INTERFACE)
+target_include_directories(tensord_options INTERFACE ${PROJECT_SOURCE_DIR})
+# Without contraction, a vector loop and its scalar tail round alike. Kernels
+# that want a fused multiply-add ask for one.
+target_compile_options(tensord_options INTERFACE
+  -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers -Wno-psabi
+  -ffp-contract=off -fno-math-errno)
+
+function(_tensord_folder name_out sources_out)
+  file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  string(REPLACE "/" "_" name ${path})
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  set(${name_out} ${name} PARENT_SCOPE)
+  set(${sources_out} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Adds each of the named folders that has a CMakeLists.txt; by default, all.
+function(tensord_add_subdirectories)
+  set(patterns ${ARGN})
+  if(NOT patterns)
+    set(patterns *)
+  endif()
+  list(TRANSFORM patterns APPEND /CMakeLists.txt)
+  file(GLOB lists CONFIGURE_DEPENDS ${patterns})
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
+# A library of the folder's sources but main.cc. The arguments are what it links.
+function(tensord_library)
+  _tensord_folder(name sources)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  add_library(${name} STATIC ${sources})
+  target_link_libraries(${name} PUBLIC tensord_options ${ARGN})
+endfunction()
+
+# A GoogleTest program of the folder's sources. The arguments are what it links.
+function(tensord_test)
+  _tensord_folder(name sources)
+  string(REGEX REPLACE "^tests_(.*)" "\\1_test" name ${name})
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE
+    tensord_options GTest::gmock GTest::gtest_main ${ARGN})
+  # Test bodies compile in half the time without the optimiser.
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600)
+endfunction()

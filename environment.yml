@@ -1,0 +1,25 @@
+# The C++ toolchain and libraries. `./dev` installs them into .env/build.
+name: tensord
+channels:
+  - conda-forge
+dependencies:
+  - gxx=15
+  - sysroot_linux-64=2.28
+  - cmake=4
+  - ninja=1
+  - pkg-config=0.29
+  - ccache=4
+  # The default OpenMP build would start a team of threads under every worker.
+  - onednn=3.13.4=threadpool*
+  - libhwy=1.4
+  - libgrpc=1.83.1
+  - libprotobuf=7.35
+  - libabseil=20260526
+  - prometheus-cpp=1.3
+  - cpp-httplib=0.43
+  - cli11=2.7
+  - nlohmann_json=3.12
+  - libonnx=1.22
+  - flatbuffers=25
+  - gtest=1.17
+  - gmock=1.17

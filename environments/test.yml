@@ -1,0 +1,18 @@
+# The clients and tools that the end-to-end tests call the server with. They stay
+# apart from environment.yml because Python's packages pin another Protobuf.
+name: tensord-test
+channels:
+  - conda-forge
+dependencies:
+  - python=3.12
+  - pytest=9
+  - numpy=2
+  - ml_dtypes=0.5
+  - grpcio=1.80
+  - onnx=1.21
+  - tritonclient=2.46
+  - python-flatbuffers=25
+  - scikit-image=0.26
+  - grpcurl=1.9
+  - prometheus=2
+  - mypy=1.20

@@ -1,0 +1,29 @@
+#include "kernels/core/thread_pool.h"
+
+namespace tensord {
+
+ThreadPool& SerialPool() {
+  class Serial final : public ThreadPool {
+   public:
+    int size() const override { return 1; }
+    void ParallelFor(int64_t count, Task task) override {
+      for (int64_t index = 0; index < count; ++index) task(index, 0);
+    }
+  };
+  static auto* const pool = new Serial;
+  return *pool;
+}
+
+void ParallelRanges(
+    ThreadPool& pool, int64_t count, int64_t grain,
+    absl::FunctionRef<void(int64_t begin, int64_t end, int lane)> body) {
+  if (count <= grain) {
+    if (count > 0) body(0, count, 0);
+    return;
+  }
+  pool.ParallelFor(CeilDiv(count, grain), [&](int64_t index, int lane) {
+    body(index * grain, std::min(count, (index + 1) * grain), lane);
+  });
+}
+
+}  // namespace tensord

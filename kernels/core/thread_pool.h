@@ -1,0 +1,51 @@
+// How kernels split their work.
+
+#ifndef TENSORD_KERNELS_CORE_THREAD_POOL_H_
+#define TENSORD_KERNELS_CORE_THREAD_POOL_H_
+
+#include <algorithm>
+#include <cstdint>
+
+#include "absl/functional/function_ref.h"
+#include "kernels/core/shape.h"
+
+namespace tensord {
+
+class ThreadPool {
+ public:
+  // `lane` tells apart the threads that work on one call, for indexing scratch
+  // memory. It is below both size() and the number of tasks.
+  using Task = absl::FunctionRef<void(int64_t index, int lane)>;
+
+  virtual ~ThreadPool() = default;
+
+  // The most threads that can work on one call, the caller included.
+  virtual int size() const = 0;
+
+  // Runs `task` for each index in [0, count) and returns when all have ended.
+  // The caller works too, and is alone if no other thread is idle, so tasks
+  // must not wait for each other. They must not call ParallelFor either.
+  virtual void ParallelFor(int64_t count, Task task) = 0;
+};
+
+// Runs everything on the calling thread. Thread-safe.
+ThreadPool& SerialPool();
+
+// The memory traffic that makes a task worth handing to another thread: about
+// 15 microseconds, several times the cost of waking it.
+inline constexpr int64_t kTaskBytes = 512 << 10;
+
+// How many items make a task, if each reads and writes `item_bytes` in all.
+constexpr int64_t GrainFor(int64_t item_bytes) {
+  return CeilDiv(kTaskBytes, std::max<int64_t>(item_bytes, 1));
+}
+
+// Covers [0, count) with calls of `body(begin, end, lane)`, `grain` items each.
+// The ranges do not depend on the pool, so neither can a result.
+void ParallelRanges(
+    ThreadPool& pool, int64_t count, int64_t grain,
+    absl::FunctionRef<void(int64_t begin, int64_t end, int lane)> body);
+
+}  // namespace tensord
+
+#endif  // TENSORD_KERNELS_CORE_THREAD_POOL_H_

@@ -1,0 +1,185 @@
+#include "kernels/onednn/primitive.h"
+
+#include <functional>
+#include <iterator>
+#include <string_view>
+#include <utility>
+
+#include "absl/log/check.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "oneapi/dnnl/dnnl.hpp"
+#include "oneapi/dnnl/dnnl_threadpool.hpp"
+
+namespace tensord::onednn {
+namespace {
+
+const dnnl::engine& Engine() {
+  static const auto* const engine = [] {
+    // The plan cache holds the primitives, and frees them on eviction.
+    dnnl::set_primitive_cache_capacity(0);
+    return new dnnl::engine(dnnl::engine::kind::cpu, 0);
+  }();
+  return *engine;
+}
+
+// A thread's stream, which hands oneDNN's tasks to the pool of the current run.
+class Stream final : private dnnl::threadpool_interop::threadpool_iface {
+ public:
+  static dnnl_stream_t On(ThreadPool& pool) {
+    thread_local Stream stream;
+    stream.pool_ = &pool;
+    return stream.stream_.get();
+  }
+
+ private:
+  int get_num_threads() const override { return pool_->size(); }
+  bool get_in_parallel() const override { return in_task_; }
+  uint64_t get_flags() const override { return 0; }
+  void wait() override {}
+
+  void parallel_for(int count,
+                    const std::function<void(int, int)>& task) override {
+    pool_->ParallelFor(count, [&](int64_t index, int) {
+      const bool outer = std::exchange(in_task_, true);
+      task(static_cast<int>(index), count);
+      in_task_ = outer;
+    });
+  }
+
+  static inline thread_local bool in_task_ = false;
+  ThreadPool* pool_ = &SerialPool();
+  dnnl::stream stream_ = dnnl::threadpool_interop::make_stream(Engine(), this);
+};
+
+dnnl::memory::data_type Convert(DType dtype) {
+  using enum dnnl::memory::data_type;
+  switch (dtype) {
+    case DType::kUint8:
+      return u8;
+    case DType::kInt8:
+      return s8;
+    case DType::kInt32:
+      return s32;
+    case DType::kFloat16:
+      return f16;
+    case DType::kFloat32:
+      return f32;
+    case DType::kBfloat16:
+      return bf16;
+    default:
+      return undef;
+  }
+}
+
+dnnl::memory::dims Convert(const Dims& dims) {
+  return {dims.begin(), dims.end()};
+}
+
+dnnl::memory::desc Convert(const View& view) {
+  return {Convert(view.shape), Convert(view.dtype), Convert(view.strides)};
+}
+
+bool IsGenerated(std::string_view implementation) {
+  return absl::StartsWith(implementation, "jit") ||
+         absl::StartsWith(implementation, "brgemm");
+}
+
+}  // namespace
+
+struct Primitive::State {
+  std::string name;
+  dnnl::primitive primitive;
+  dnnl::memory::desc source;
+  dnnl::memory::desc destination;
+  dnnl::memory::desc scratch;
+};
+
+template <typename Describe>
+std::optional<Primitive> Primitive::Create(const char* kind, int threads,
+                                           Describe describe) {
+  // This setting is per thread, and its default is blind to a CPU quota.
+  dnnl_threadpool_interop_set_max_concurrency(threads);
+  try {
+    dnnl::primitive_attr attributes;
+    // The only mode in which one primitive may run on several threads at once.
+    attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+    const auto description = describe(attributes);
+    if (!IsGenerated(description.impl_info_str())) return std::nullopt;
+    Primitive primitive;
+    primitive.state_ = std::make_shared<State>(State{
+        .name = absl::StrCat("onednn:", kind, ":", description.impl_info_str()),
+        .primitive = dnnl::primitive(description.get()),
+        .source = description.src_desc(),
+        .destination = description.dst_desc(),
+        .scratch = description.scratchpad_desc(),
+    });
+    return primitive;
+  } catch (const dnnl::error&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<Primitive> Primitive::Reorder(const View& source,
+                                            const View& destination,
+                                            int threads) {
+  return Create("reorder", threads, [&](const dnnl::primitive_attr& attr) {
+    return dnnl::reorder::primitive_desc(Engine(), Convert(source), Engine(),
+                                         Convert(destination), attr);
+  });
+}
+
+std::optional<Primitive> Primitive::Reduction(ReductionKind kind,
+                                              const View& source,
+                                              const View& destination,
+                                              int threads) {
+  using enum dnnl::algorithm;
+  static constexpr dnnl::algorithm kAlgorithms[] = {
+      reduction_sum, reduction_mean, reduction_max, reduction_min};
+  return Create("reduction", threads, [&](const dnnl::primitive_attr& attr) {
+    return dnnl::reduction::primitive_desc(
+        Engine(), kAlgorithms[static_cast<int>(kind)], Convert(source),
+        Convert(destination), /*p=*/0, /*eps=*/0, attr);
+  });
+}
+
+std::optional<Primitive> Primitive::Pooling(PoolingKind kind,
+                                            const View& source,
+                                            const View& destination,
+                                            const Window& window, int threads) {
+  using enum dnnl::algorithm;
+  static constexpr dnnl::algorithm kAlgorithms[] = {
+      pooling_max, pooling_avg_exclude_padding, pooling_avg_include_padding};
+  return Create("pooling", threads, [&](const dnnl::primitive_attr& attr) {
+    const dnnl::memory::dims no_dilation(window.lengths.size(), 0);
+    return dnnl::pooling_forward::primitive_desc(
+        Engine(), dnnl::prop_kind::forward_inference,
+        kAlgorithms[static_cast<int>(kind)], Convert(source),
+        Convert(destination), Convert(window.strides), Convert(window.lengths),
+        no_dilation, Convert(window.pads_begin), Convert(window.pads_end),
+        attr);
+  });
+}
+
+const std::string& Primitive::name() const { return state_->name; }
+
+int64_t Primitive::scratch_bytes() const {
+  return static_cast<int64_t>(state_->scratch.get_size());
+}
+
+void Primitive::Run(const std::byte* source, std::byte* destination,
+                    std::byte* scratch, ThreadPool& pool) const {
+  // These are handles on our buffers, not copies.
+  const dnnl::memory from(state_->source, Engine(),
+                          const_cast<std::byte*>(source));
+  const dnnl::memory to(state_->destination, Engine(), destination);
+  const dnnl::memory spare(state_->scratch, Engine(), scratch);
+  const dnnl_exec_arg_t args[] = {{DNNL_ARG_SRC, from.get()},
+                                  {DNNL_ARG_DST, to.get()},
+                                  {DNNL_ARG_SCRATCHPAD, spare.get()}};
+  CHECK_EQ(dnnl_primitive_execute(state_->primitive.get(), Stream::On(pool),
+                                  std::size(args), args),
+           dnnl_success);
+}
+
+}  // namespace tensord::onednn

@@ -1,0 +1,85 @@
+// The oneDNN primitives that kernels use. oneDNN's types and exceptions end
+// here.
+
+#ifndef TENSORD_KERNELS_ONEDNN_PRIMITIVE_H_
+#define TENSORD_KERNELS_ONEDNN_PRIMITIVE_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "kernels/core/dtype.h"
+#include "kernels/core/shape.h"
+#include "kernels/core/thread_pool.h"
+
+namespace tensord::onednn {
+
+// Where a tensor's elements lie. Strides are in elements.
+struct View {
+  DType dtype;
+  Dims shape;
+  Dims strides;
+
+  static View Dense(DType dtype, const Dims& shape) {
+    return {dtype, shape, DenseStrides(shape)};
+  }
+};
+
+enum class ReductionKind { kSum, kMean, kMax, kMin };
+enum class PoolingKind { kMax, kAverage, kAverageWithPadding };
+
+// One entry for each spatial axis.
+struct Window {
+  Dims lengths;
+  Dims strides;
+  Dims pads_begin;
+  Dims pads_end;
+};
+
+// A primitive with one source and one destination. Immutable; any number of
+// threads may run it at once, each with its own scratch memory.
+//
+// The factories return nothing unless oneDNN generates code for the case: its
+// reference and "simple" loops are slow, and some of them change bits.
+// `threads` is KernelOptions::threads.
+class Primitive {
+ public:
+  // Copies between two layouts of one shape.
+  static std::optional<Primitive> Reorder(const View& source,
+                                          const View& destination, int threads);
+
+  // Reduces the axes that have length 1 in `destination`.
+  static std::optional<Primitive> Reduction(ReductionKind kind,
+                                            const View& source,
+                                            const View& destination,
+                                            int threads);
+
+  // Shapes are in the order batch, channels, spatial; strides give the layout.
+  static std::optional<Primitive> Pooling(PoolingKind kind, const View& source,
+                                          const View& destination,
+                                          const Window& window, int threads);
+
+  // As Kernel::name(): "onednn:reorder:jit:uni".
+  const std::string& name() const;
+
+  int64_t scratch_bytes() const;
+
+  // Inside a task of a pool, pass SerialPool().
+  void Run(const std::byte* source, std::byte* destination, std::byte* scratch,
+           ThreadPool& pool) const;
+
+ private:
+  struct State;
+
+  template <typename Describe>
+  static std::optional<Primitive> Create(const char* kind, int threads,
+                                         Describe describe);
+
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace tensord::onednn
+
+#endif  // TENSORD_KERNELS_ONEDNN_PRIMITIVE_H_

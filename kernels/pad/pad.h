@@ -1,0 +1,33 @@
+// Grows or crops the axes of a tensor.
+
+#ifndef TENSORD_KERNELS_PAD_PAD_H_
+#define TENSORD_KERNELS_PAD_PAD_H_
+
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "kernels/core/kernel.h"
+#include "kernels/core/scalar.h"
+
+namespace tensord {
+
+enum class PadMode { kConstant, kEdge, kReflect, kSymmetric, kWrap };
+
+// The fields mean what those of `Pad` in tensord.proto do.
+struct PadSpec {
+  Dims begin;
+  Dims end;
+  Dims axes;
+  PadMode mode = PadMode::kConstant;
+  std::optional<Scalar> value;
+  bool repeat_mirror = false;
+};
+
+// See kernels/core/kernel.h. One input, one output.
+absl::StatusOr<Inference> Infer(const PadSpec& spec, TensorTypes inputs);
+KernelPtr MakeKernel(const PadSpec& spec, TensorTypes inputs,
+                     const KernelOptions& options);
+
+}  // namespace tensord
+
+#endif  // TENSORD_KERNELS_PAD_PAD_H_

@@ -1,0 +1,42 @@
+// Slides a window over the spatial axes of a tensor.
+
+#ifndef TENSORD_KERNELS_POOL_POOL_H_
+#define TENSORD_KERNELS_POOL_POOL_H_
+
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "kernels/core/kernel.h"
+
+namespace tensord {
+
+enum class PoolKind { kMax, kAverage, kLp, kRms, kArgMax };
+enum class PoolLayout { kChannelsFirst, kChannelsLast };
+enum class PoolPadding { kExplicit, kValid, kSameUpper, kSameLower };
+enum class Activation { kNone, kRelu, kRelu1, kRelu6 };
+
+// The fields mean what those of `Pool` in tensord.proto do.
+struct PoolSpec {
+  PoolKind kind = PoolKind::kMax;
+  PoolLayout layout = PoolLayout::kChannelsFirst;
+  Dims window;
+  Dims strides;
+  Dims dilations;
+  PoolPadding padding = PoolPadding::kExplicit;
+  Dims pads_begin;
+  Dims pads_end;
+  bool ceil_mode = false;
+  bool count_padding = false;
+  std::optional<double> p;
+  Activation activation = Activation::kNone;
+  Dims output_size;
+};
+
+// See kernels/core/kernel.h. One input, one output.
+absl::StatusOr<Inference> Infer(const PoolSpec& spec, TensorTypes inputs);
+KernelPtr MakeKernel(const PoolSpec& spec, TensorTypes inputs,
+                     const KernelOptions& options);
+
+}  // namespace tensord
+
+#endif  // TENSORD_KERNELS_POOL_POOL_H_

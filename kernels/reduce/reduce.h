@@ -1,0 +1,47 @@
+// Combines the elements along some axes of a tensor.
+
+#ifndef TENSORD_KERNELS_REDUCE_REDUCE_H_
+#define TENSORD_KERNELS_REDUCE_REDUCE_H_
+
+#include <optional>
+
+#include "absl/status/statusor.h"
+#include "kernels/core/kernel.h"
+
+namespace tensord {
+
+enum class ReduceKind {
+  kSum,
+  kMean,
+  kMax,
+  kMin,
+  kProd,
+  kL1,
+  kL2,
+  kSumSquare,
+  kLogSum,
+  kLogSumExp,
+  kAny,
+  kAll,
+  kArgMax,
+  kArgMin,
+};
+
+// The fields mean what those of `Reduce` in tensord.proto do.
+struct ReduceSpec {
+  ReduceKind kind = ReduceKind::kSum;
+  Dims axes;
+  bool keep_dims = false;
+  bool noop_with_empty_axes = false;
+  bool select_last_index = false;
+  std::optional<Quantization> output_quantization;
+};
+
+// See kernels/core/kernel.h. One input, one output.
+absl::StatusOr<Inference> Infer(const ReduceSpec& spec, TensorTypes inputs);
+KernelPtr MakeKernel(const ReduceSpec& spec, TensorTypes inputs,
+                     const KernelOptions& options);
+
+}  // namespace tensord
+
+#endif  // TENSORD_KERNELS_REDUCE_REDUCE_H_

@@ -1,0 +1,12 @@
+# One library of messages for each .proto file. The server and the client frame
+# their calls themselves, so neither needs generated stubs.
+function(tensord_protos name proto)
+  add_library(${name} STATIC ${proto})
+  protobuf_generate(TARGET ${name} IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR})
+  target_include_directories(${name} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${name} PUBLIC protobuf::libprotobuf)
+endfunction()
+
+tensord_protos(protos_native tensord/v1/tensord.proto)
+
+add_custom_target(protos DEPENDS protos_native)
