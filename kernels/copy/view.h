@@ -1,0 +1,29 @@
+// Copies a strided view of a tensor. Bits and quantization are unchanged.
+
+#ifndef TENSORD_KERNELS_COPY_VIEW_H_
+#define TENSORD_KERNELS_COPY_VIEW_H_
+
+#include <cstdint>
+
+#include "absl/status/statusor.h"
+#include "kernels/core/kernel.h"
+
+namespace tensord {
+
+// output[i] = input[offset + sum of i[axis] * strides[axis]], the input being
+// read as flat. A stride of 0 repeats and a negative one reverses, so this
+// slices, broadcasts and tiles. Every element read must lie within the input.
+struct ViewSpec {
+  Dims shape;
+  Dims strides;  // In elements.
+  int64_t offset = 0;
+};
+
+// See kernels/core/kernel.h. One input, one output.
+absl::StatusOr<Inference> Infer(const ViewSpec& spec, TensorTypes inputs);
+KernelPtr MakeKernel(const ViewSpec& spec, TensorTypes inputs,
+                     const KernelOptions& options);
+
+}  // namespace tensord
+
+#endif  // TENSORD_KERNELS_COPY_VIEW_H_

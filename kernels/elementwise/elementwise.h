@@ -1,0 +1,89 @@
+// Arithmetic on each element of broadcast tensors.
+
+#ifndef TENSORD_KERNELS_ELEMENTWISE_ELEMENTWISE_H_
+#define TENSORD_KERNELS_ELEMENTWISE_ELEMENTWISE_H_
+
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "absl/status/statusor.h"
+#include "kernels/core/kernel.h"
+
+namespace tensord {
+
+// Operands have one type, which is also the result's, unless a comment says
+// otherwise. Integers wrap around, and NaN propagates.
+enum class ElementOp {
+  // To any type. Floats truncate toward zero and saturate, with NaN giving 0;
+  // integers wrap around; anything but 0 is true.
+  kCast,
+
+  kNeg,
+  kAbs,
+  kSign,
+
+  // Floats only. kRound takes halves to even, and kRoundAway away from zero.
+  kSqrt,
+  kReciprocal,
+  kExp,
+  kLog,
+  kSigmoid,
+  kFloor,
+  kCeil,
+  kRound,
+  kRoundAway,
+
+  kAdd,
+  kSub,
+  kMul,
+  kMin,
+  kMax,
+
+  // An integer divided by 0 gives 0.
+  kDiv,  // Integers truncate toward zero.
+  kFloorDiv,
+  kRem,       // Has the dividend's sign, as in C.
+  kFloorMod,  // Has the divisor's sign, as in Python.
+
+  kPow,  // The exponent may have any type but BOOL.
+
+  // These give BOOL.
+  kEqual,
+  kNotEqual,
+  kLess,
+  kLessOrEqual,
+
+  // BOOL only.
+  kNot,
+  kAnd,
+  kOr,
+  kXor,
+
+  kSelect,  // Of a BOOL and two others: the first of them where it is true.
+};
+
+struct Instruction {
+  ElementOp op;
+
+  // Of n inputs, operand i < n is input i, and n + j is instruction j's result.
+  absl::InlinedVector<int, 3> operands;
+
+  DType to = DType::kFloat32;  // For kCast.
+};
+
+// Evaluates `program` for each element of the inputs, broadcast as in NumPy,
+// and gives the last instruction's result. It sees stored values: any
+// quantization is ignored, and the result has none.
+struct ElementwiseSpec {
+  std::vector<Instruction> program;
+};
+
+// See kernels/core/kernel.h. One input or more, one output.
+absl::StatusOr<Inference> Infer(const ElementwiseSpec& spec,
+                                TensorTypes inputs);
+KernelPtr MakeKernel(const ElementwiseSpec& spec, TensorTypes inputs,
+                     const KernelOptions& options);
+
+}  // namespace tensord
+
+#endif  // TENSORD_KERNELS_ELEMENTWISE_ELEMENTWISE_H_

@@ -1,0 +1,61 @@
+// Resamples a tensor to other lengths.
+
+#ifndef TENSORD_KERNELS_RESIZE_RESIZE_H_
+#define TENSORD_KERNELS_RESIZE_RESIZE_H_
+
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kernels/core/kernel.h"
+
+namespace tensord {
+
+enum class ResizeMode { kNearest, kLinear };
+
+// Where output position x of m lies in an input of length n.
+enum class ResizeCoordinates {
+  kHalfPixel,            // (x + 0.5) / scale - 0.5
+  kHalfPixelSymmetric,   // The same, centred when n * scale is not whole.
+  kPytorchHalfPixel,     // As kHalfPixel, but at the start if m is 1.
+  kAlignCorners,         // x * (n - 1) / (m - 1)
+  kAsymmetric,           // x / scale
+  kHalfPixelForNearest,  // (x + 0.5) / scale
+  kCrop,  // Evenly from roi_begin * (n - 1) to roi_end * (n - 1).
+};
+
+enum class ResizeRounding { kHalfDown, kHalfUp, kFloor, kCeil };
+
+// The meaning is that of ONNX's Resize. kNearest takes every type; kLinear
+// takes floats and integers of up to 32 bits, which it rounds to nearest.
+struct ResizeSpec {
+  Dims shape;  // Of the output.
+
+  // One for each axis. Empty means the ratios of the lengths.
+  std::vector<double> scales;
+
+  ResizeMode mode = ResizeMode::kNearest;
+  ResizeCoordinates coordinates = ResizeCoordinates::kHalfPixel;
+  ResizeRounding rounding = ResizeRounding::kHalfDown;  // For kNearest.
+
+  // For kLinear: widens the filter when shrinking, and gives no weight to the
+  // cells beyond an edge in place of repeating the edge.
+  bool antialias = false;
+  bool exclude_outside = false;
+
+  // For kCrop: one for each axis, and what a position outside the input gives.
+  std::vector<double> roi_begin;
+  std::vector<double> roi_end;
+  double extrapolation_value = 0;
+
+  // For kLinear: gives FLOAT32, as if the input had been cast to it first.
+  bool to_float32 = false;
+};
+
+// See kernels/core/kernel.h. One input, one output.
+absl::StatusOr<Inference> Infer(const ResizeSpec& spec, TensorTypes inputs);
+KernelPtr MakeKernel(const ResizeSpec& spec, TensorTypes inputs,
+                     const KernelOptions& options);
+
+}  // namespace tensord
+
+#endif  // TENSORD_KERNELS_RESIZE_RESIZE_H_
