@@ -1,0 +1,1 @@
+tensord_test(kernels_simd tests_kernels_support)
