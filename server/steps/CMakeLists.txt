@@ -1,0 +1,1 @@
+tensord_library(protos_native server_graph)
