@@ -9,4 +9,9 @@ endfunction()
 
 tensord_protos(protos_native tensord/v1/tensord.proto)
 
-add_custom_target(protos DEPENDS protos_native)
+tensord_protos(protos_inference inference/inference.proto)
+# Most of these messages are rarely sent, and Protobuf's own library does the
+# parsing, so full optimisation would only lengthen the build.
+target_compile_options(protos_inference PRIVATE -Og)
+
+add_custom_target(protos DEPENDS protos_native protos_inference)
