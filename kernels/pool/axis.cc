@@ -1,0 +1,64 @@
+#include "kernels/pool/axis.h"
+
+namespace tensord::pool {
+namespace {
+
+Range AdaptiveWindow(const Axis& axis, int64_t output) {
+  const __uint128_t scaled = static_cast<__uint128_t>(output) * axis.length;
+  const __uint128_t next = scaled + axis.length + axis.outputs - 1;
+  return {static_cast<int64_t>(scaled / axis.outputs),
+          static_cast<int64_t>(next / axis.outputs)};
+}
+
+// How many of a window's cells lie within `distance` of its start.
+int64_t CellsWithin(const Axis& axis, int64_t distance) {
+  if (distance <= 0) return 0;
+  if (distance >= axis.reach()) return axis.window;
+  return axis.dilation == 1 ? distance : CeilDiv(distance, axis.dilation);
+}
+
+// How many windows end by `position`.
+int64_t WindowsBefore(const Axis& axis, int64_t position) {
+  const int64_t room = axis.pad_begin + position - axis.reach();
+  return room < 0 ? 0 : std::min(axis.outputs, room / axis.stride + 1);
+}
+
+}  // namespace
+
+Taps Axis::TapsOf(int64_t output) const {
+  if (adaptive) {
+    const Range cells = AdaptiveWindow(*this, output);
+    return {cells.begin, cells.size()};
+  }
+  const int64_t start = Start(output);
+  const int64_t skipped = CellsWithin(*this, -start);
+  return {start + skipped * dilation,
+          CellsWithin(*this, length - start) - skipped};
+}
+
+Range Axis::InputsOf(Range range) const {
+  if (adaptive) {
+    return {AdaptiveWindow(*this, range.begin).begin,
+            AdaptiveWindow(*this, range.end - 1).end};
+  }
+  return {std::max<int64_t>(Start(range.begin), 0),
+          std::min(Start(range.end - 1) + reach(), length)};
+}
+
+int64_t Axis::Divisor(int64_t output) const {
+  if (!count_padding) return TapsOf(output).count;
+  return CellsWithin(*this, length + pad_end - Start(output));
+}
+
+Range Axis::Interior() const {
+  if (adaptive) return {};
+  const int64_t end = WindowsBefore(*this, length);
+  return {std::min(CeilDiv(pad_begin, stride), end), end};
+}
+
+Range Axis::Steady() const {
+  if (!count_padding) return Interior();
+  return {0, WindowsBefore(*this, length + pad_end)};
+}
+
+}  // namespace tensord::pool

@@ -1,0 +1,25 @@
+// The ways to run a pool. Each returns null for a problem that it cannot take.
+
+#ifndef TENSORD_KERNELS_POOL_IMPLEMENTATIONS_H_
+#define TENSORD_KERNELS_POOL_IMPLEMENTATIONS_H_
+
+#include "kernels/core/kernel.h"
+#include "kernels/pool/problem.h"
+
+namespace tensord::pool {
+
+// Visits each cell of each window. Takes every problem.
+KernelPtr MakeReference(const Problem& problem);
+
+// Takes float32 averages of small windows, and maxima of 8-bit integers.
+KernelPtr MakeOnednn(const Problem& problem, int threads);
+
+// Runs `fast`, and then `careful` in its place if a sum or power left the range
+// of the type that `fast` computes in. The processor's sticky flags tell, so
+// the check is free, and NaN or infinities in the input do not trip it. For the
+// result to be repeatable, `fast` must never compute with stale scratch memory.
+KernelPtr GuardRange(const Problem& problem, KernelPtr fast, KernelPtr careful);
+
+}  // namespace tensord::pool
+
+#endif  // TENSORD_KERNELS_POOL_IMPLEMENTATIONS_H_
