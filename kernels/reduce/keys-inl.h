@@ -1,0 +1,72 @@
+// The operation of fold-inl.h that finds the largest key. See keys.h.
+
+#if defined(TENSORD_KERNELS_REDUCE_KEYS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENSORD_KERNELS_REDUCE_KEYS_INL_H_
+#undef TENSORD_KERNELS_REDUCE_KEYS_INL_H_
+#else
+#define TENSORD_KERNELS_REDUCE_KEYS_INL_H_
+#endif
+
+#include <cstdint>
+
+#include "hwy/highway.h"
+#include "kernels/reduce/keys.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensord::reduce::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <typename Key, bool kIsFloat>
+class LargestKey {
+ public:
+  using In = Key;
+  using Lane = Key;
+  using D = hn::ScalableTag<Key>;
+  using V = hn::Vec<D>;
+
+  explicit LargestKey(const KeyCode& code)
+      : mask_(Splat(code.mask)),
+        flip_(Splat(code.flip)),
+        nans_(Splat(code.nans)) {}
+
+  HWY_INLINE V Load(const Key* in) const {
+    const V bits = hn::LoadU(D(), in);
+    if constexpr (kIsFloat) {
+      const V negate =
+          hn::And(hn::BroadcastSignBit(bits), Splat(hwy::LimitsMax<Key>()));
+      return hn::Sub(hn::Xor(hn::Xor(bits, negate), flip_), nans_);
+    } else {
+      return hn::Xor(hn::And(bits, mask_), flip_);
+    }
+  }
+  static HWY_INLINE V Identity() { return Splat(hwy::LimitsMin<Key>()); }
+  static HWY_INLINE V Combine(V a, V b) { return hn::Max(a, b); }
+
+ private:
+  static HWY_INLINE V Splat(int64_t value) {
+    return hn::Set(D(), static_cast<Key>(value));
+  }
+
+  V mask_;
+  V flip_;
+  V nans_;
+};
+
+// Returns `visitor.template operator()<Op>()` for the operation on such keys.
+template <typename Visitor>
+auto VisitKeys(DType key, bool is_float, Visitor visitor) {
+  const auto visit = [&]<typename Key>() {
+    return is_float ? visitor.template operator()<LargestKey<Key, true>>()
+                    : visitor.template operator()<LargestKey<Key, false>>();
+  };
+  if (key == DType::kInt64) return visit.template operator()<int64_t>();
+  if (key == DType::kInt32) return visit.template operator()<int32_t>();
+  if (key == DType::kInt16) return visit.template operator()<int16_t>();
+  return visitor.template operator()<LargestKey<int8_t, false>>();
+}
+
+}  // namespace tensord::reduce::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // TENSORD_KERNELS_REDUCE_KEYS_INL_H_

@@ -1,0 +1,73 @@
+#include "kernels/reduce/log_sum_exp.h"
+
+#include <cmath>
+
+#include "kernels/reduce/broadcast.h"
+#include "kernels/reduce/sweep.h"
+
+namespace tensord::reduce {
+namespace {
+
+constexpr DType kFloat32 = DType::kFloat32;
+
+class LogSumExp {
+ public:
+  LogSumExp(const Chain& to_float, const Extent& extent)
+      : max_(KeyMethod(to_float, OrderKeys(kFloat32, true)), extent),
+        sum_(SumMethod(to_float, Term::kValue, kFloat32, DType::kFloat64),
+             extent, /*staged=*/true),
+        decode_(Chain(max_.result()).Decode(max_.method().code, kFloat32)),
+        log_(Chain(sum_.result()).Cast(kFloat32).Then(StepKind::kLog)) {}
+
+  const Sweep& sum() const { return sum_; }
+
+  void operator()(const std::byte* in, const Block& block, Results& out) const {
+    Results spare;
+    Results maxima;
+    max_.Run(in, block, spare);
+    decode_.Run(spare.bytes, block.results(), maxima.bytes);
+    const float* const max = maxima.as<float>();
+    sum_.Run(in, block, spare,
+             [&](const std::byte* from, const Block& piece, std::byte* stage) {
+               StageTerms(from, piece, max, stage);
+             });
+    log_.Run(spare.bytes, block.results(), out.bytes);
+    AddMaxima(max, block.results(), out.as<float>());
+  }
+
+ private:
+  void StageTerms(const std::byte* in, Block piece, const float* max,
+                  std::byte* stage) const {
+    if (const Chain& to_float = max_.method().prepare; !to_float.empty()) {
+      RunOnBlock(to_float, in, piece, stage);
+      in = stage;
+      piece = piece.Packed();
+    }
+    Broadcast(BroadcastKind::kExpOfExcess, reinterpret_cast<const float*>(in),
+              piece, max, reinterpret_cast<float*>(stage), piece.Packed());
+  }
+
+  // The logarithm is NaN where the maximum is not finite, and is itself the
+  // answer.
+  static void AddMaxima(const float* max, int64_t count, float* logs) {
+#pragma omp simd
+    for (int64_t i = 0; i < count; ++i) {
+      logs[i] = max[i] + (std::isnan(logs[i]) ? 0 : logs[i]);
+    }
+  }
+
+  Sweep max_;
+  Sweep sum_;
+  Chain decode_;
+  Chain log_;
+};
+
+}  // namespace
+
+Reducer LogSumExpReducer(const Chain& to_float, const Extent& extent) {
+  const LogSumExp run(to_float, extent);
+  return {to_float.input(), kFloat32, run.sum().max_outer(),
+          run.sum().max_width(), run};
+}
+
+}  // namespace tensord::reduce

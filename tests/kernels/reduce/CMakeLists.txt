@@ -1,0 +1,1 @@
+tensord_test(kernels_reduce tests_kernels_support)
