@@ -74,7 +74,13 @@ struct Instruction {
 // Evaluates `program` for each element of the inputs, broadcast as in NumPy,
 // and gives the last instruction's result. It sees stored values: any
 // quantization is ignored, and the result has none.
+//
+// Each instruction rounds to its own type, so joining two programs changes no
+// bit. Quantizing is a program too: divide, round, add the zero point and cast.
 struct ElementwiseSpec {
+  static constexpr int kMaxInputs = 8;
+  static constexpr int kMaxInstructions = 32;
+
   std::vector<Instruction> program;
 };
 

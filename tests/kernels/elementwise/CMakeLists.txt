@@ -1,0 +1,1 @@
+tensord_test(kernels_elementwise tests_kernels_support)
