@@ -1,0 +1,94 @@
+#include "kernels/transpose/transpose.h"
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "kernels/copy/layout.h"
+#include "kernels/copy/reorder.h"
+#include "kernels/copy/view_kernel.h"
+
+namespace tensord {
+namespace transpose {
+namespace {
+
+// The output, as a view of the input.
+absl::StatusOr<ViewSpec> AsView(const Dims& perm, const TensorType& input) {
+  const int rank = input.rank();
+  if (!perm.empty() && perm.size() != input.shape.size()) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "perm: ", ToString(perm),
+        " must be empty or have one entry for each of the ", rank, " axes"));
+  }
+  const Dims strides = DenseStrides(input.shape);
+  ViewSpec view;
+  bool taken[kMaxRank] = {};
+  for (int i = 0; i < rank; ++i) {
+    ABSL_ASSIGN_OR_RETURN(
+        const int axis,
+        ResolveAxis("perm", perm.empty() ? rank - 1 - i : perm[i], rank));
+    if (std::exchange(taken[axis], true)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "perm: ", ToString(perm), " names axis ", axis, " more than once"));
+    }
+    view.shape.push_back(input.shape[axis]);
+    view.strides.push_back(strides[axis]);
+  }
+  return view;
+}
+
+class OnednnTranspose final : public Kernel {
+ public:
+  explicit OnednnTranspose(copy::Reorder reorder)
+      : Kernel(reorder.name()), reorder_(std::move(reorder)) {}
+
+  int64_t scratch_bytes() const override { return reorder_.scratch_bytes(); }
+
+  void Run(const KernelArgs& args) const override {
+    reorder_.Run(args.input(), args.output(), args.scratch, args.pool);
+  }
+
+ private:
+  copy::Reorder reorder_;
+};
+
+// Large matrices of 4-byte elements.
+bool SuitsOnednn(const copy::Layout& layout, int width) {
+  if (width != 4 || layout.cell != 4 || layout.axes.size() != 2) return false;
+  const int64_t rows = layout.axes[0].length;
+  const int64_t columns = layout.axes[1].length;
+  return std::min(rows, columns) >= 256 && rows % 16 == 0 &&
+         columns % 16 == 0 && layout.bytes() >= 2 << 20 &&
+         layout.bytes() <= 4 << 20;
+}
+
+}  // namespace
+}  // namespace transpose
+
+absl::StatusOr<Inference> Infer(const TransposeSpec& spec, TensorTypes inputs) {
+  const TensorType& input = inputs[0];
+  ABSL_ASSIGN_OR_RETURN(const ViewSpec view,
+                        transpose::AsView(spec.perm, input));
+  return Inference{.outputs = {{input.dtype, view.shape, input.quantization}}};
+}
+
+KernelPtr MakeKernel(const TransposeSpec& spec, TensorTypes inputs,
+                     const KernelOptions& options) {
+  const ViewSpec view = *transpose::AsView(spec.perm, inputs[0]);
+  const int width = Width(inputs[0].dtype);
+  const copy::Layout layout = copy::Simplify(view.shape, view.strides, width);
+  if (options.backend == Backend::kOnednn ||
+      (options.backend == Backend::kAuto &&
+       transpose::SuitsOnednn(layout, width))) {
+    if (std::optional<copy::Reorder> reorder = copy::Reorder::Plan(
+            layout.axes, layout.cell, width, options.threads)) {
+      return std::make_unique<transpose::OnednnTranspose>(*std::move(reorder));
+    }
+  }
+  return copy::MakeViewKernel("transpose", view, width, options.backend);
+}
+
+}  // namespace tensord
