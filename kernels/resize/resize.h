@@ -3,6 +3,7 @@
 #ifndef TENSORD_KERNELS_RESIZE_RESIZE_H_
 #define TENSORD_KERNELS_RESIZE_RESIZE_H_
 
+#include <cstdint>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -12,7 +13,8 @@ namespace tensord {
 
 enum class ResizeMode { kNearest, kLinear };
 
-// Where output position x of m lies in an input of length n.
+// Where output position x of m lies in an input of length n. As in ONNX's own
+// tests, kAlignCorners and kCrop take n * scale for m, even if it is not whole.
 enum class ResizeCoordinates {
   kHalfPixel,            // (x + 0.5) / scale - 0.5
   kHalfPixelSymmetric,   // The same, centred when n * scale is not whole.
@@ -27,7 +29,12 @@ enum class ResizeRounding { kHalfDown, kHalfUp, kFloor, kCeil };
 
 // The meaning is that of ONNX's Resize. kNearest takes every type; kLinear
 // takes floats and integers of up to 32 bits, which it rounds to nearest.
+// A cell that gets no weight has no effect, even if it is NaN, and an axis that
+// keeps its length at a scale of 1 is left alone unless it is cropped.
 struct ResizeSpec {
+  // Of any other axis, before and after. A plan has tables of these lengths.
+  static constexpr int64_t kMaxLength = 1 << 22;
+
   Dims shape;  // Of the output.
 
   // One for each axis. Empty means the ratios of the lengths.

@@ -1,0 +1,102 @@
+#include "kernels/resize/axis.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tensord::resize {
+
+Axis::Axis(const ResizeSpec& spec, DimsView input, int axis)
+    : in_(input[axis]),
+      out_(spec.shape[axis]),
+      numerator_(spec.scales.empty() ? out_ : spec.scales[axis]),
+      denominator_(spec.scales.empty() ? in_ : 1),
+      mode_(spec.mode),
+      coordinates_(spec.coordinates),
+      rounding_(spec.rounding),
+      exclude_outside_(spec.exclude_outside) {
+  if (spec.antialias) radius_ = std::max(1.0, denominator_ / numerator_);
+  if (coordinates_ == ResizeCoordinates::kCrop) {
+    roi_begin_ = spec.roi_begin[axis];
+    roi_end_ = spec.roi_end[axis];
+  }
+  unchanged_ = in_ == out_ && numerator_ == denominator_ && roi_begin_ == 0 &&
+               roi_end_ == 1;
+}
+
+int64_t Axis::MaxTaps() const {
+  if (unchanged_ || mode_ == ResizeMode::kNearest) return 1;
+  return static_cast<int64_t>(std::min<double>(in_, std::ceil(2 * radius_)));
+}
+
+bool Axis::Outside(int64_t x) const {
+  if (unchanged_ || coordinates_ != ResizeCoordinates::kCrop) return false;
+  const double position = Position(x);
+  const bool inside = position >= 0 && position <= in_ - 1;
+  return !inside;
+}
+
+double Axis::Position(int64_t x) const {
+  const double length = in_ * numerator_ / denominator_;
+  const double centre = (x + 0.5) * denominator_ / numerator_;
+  switch (coordinates_) {
+    case ResizeCoordinates::kHalfPixel:
+      return centre - 0.5;
+    case ResizeCoordinates::kHalfPixelSymmetric:
+      return in_ / 2.0 * (1 - out_ / length) + centre - 0.5;
+    case ResizeCoordinates::kPytorchHalfPixel:
+      return out_ == 1 ? 0 : centre - 0.5;
+    case ResizeCoordinates::kAlignCorners:
+      return length <= 1 ? 0 : x * (in_ - 1) / (length - 1);
+    case ResizeCoordinates::kAsymmetric:
+      return x * denominator_ / numerator_;
+    case ResizeCoordinates::kHalfPixelForNearest:
+      return centre;
+    case ResizeCoordinates::kCrop:
+      const double span = (roi_end_ - roi_begin_) * (in_ - 1);
+      return roi_begin_ * (in_ - 1) +
+             (length <= 1 ? span / 2 : x * span / (length - 1));
+  }
+  __builtin_unreachable();
+}
+
+int64_t Axis::Round(double position) const {
+  const double below = std::floor(position);
+  const double fraction = position - below;
+  const bool up = (rounding_ == ResizeRounding::kHalfDown && fraction > 0.5) ||
+                  (rounding_ == ResizeRounding::kHalfUp && fraction >= 0.5) ||
+                  (rounding_ == ResizeRounding::kCeil && fraction > 0);
+  return std::clamp<int64_t>(static_cast<int64_t>(below) + up, 0, in_ - 1);
+}
+
+Footprint Axis::Sample(int64_t x) const {
+  if (unchanged_) return {x, {1}};
+  // Unlike std::clamp, these also tame the NaN that a huge crop can give.
+  const double position = std::fmin(std::fmax(Position(x), -0.5), in_ - 0.5);
+  if (mode_ == ResizeMode::kNearest) return {Round(position), {1}};
+
+  Footprint footprint = {};
+  double total = 0;
+  for (auto cell = static_cast<int64_t>(std::floor(position - radius_));
+       cell <= position + radius_; ++cell) {
+    const double weight = radius_ - std::abs(cell - position);
+    const int64_t source = std::clamp<int64_t>(cell, 0, in_ - 1);
+    if (weight <= 0 || (exclude_outside_ && source != cell)) continue;
+    if (footprint.weights.empty()) footprint.first = source;
+    footprint.weights.resize(source - footprint.first + 1);
+    footprint.weights.back() += weight;
+    total += weight;
+  }
+  for (double& weight : footprint.weights) weight /= total;
+  return footprint;
+}
+
+std::vector<Axis> AxesOf(const ResizeSpec& spec, DimsView input) {
+  std::vector<Axis> axes;
+  axes.reserve(input.size());
+  for (int axis = 0; axis < input.size(); ++axis) {
+    axes.emplace_back(spec, input, axis);
+  }
+  return axes;
+}
+
+}  // namespace tensord::resize

@@ -1,0 +1,65 @@
+// Which cells of the input each position of the output reads, along one axis.
+
+#ifndef TENSORD_KERNELS_RESIZE_AXIS_H_
+#define TENSORD_KERNELS_RESIZE_AXIS_H_
+
+#include <cstdint>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "kernels/resize/resize.h"
+
+namespace tensord::resize {
+
+// Consecutive cells of the input. The weights are positive and sum to 1.
+struct Footprint {
+  int64_t first;
+  absl::InlinedVector<double, 2> weights;
+};
+
+class Axis {
+ public:
+  // The spec's lists have one entry for each axis, or may be empty.
+  Axis(const ResizeSpec& spec, DimsView input, int axis);
+
+  int64_t in() const { return in_; }
+  int64_t out() const { return out_; }
+
+  // Whether position x reads cell x alone.
+  bool unchanged() const { return unchanged_; }
+
+  // No footprint is longer.
+  int64_t MaxTaps() const;
+
+  // Whether a crop puts `x` beyond the input. The other positions form one run.
+  bool Outside(int64_t x) const;
+
+  // Always within the input, even for a position that is Outside().
+  Footprint Sample(int64_t x) const;
+
+ private:
+  double Position(int64_t x) const;
+  int64_t Round(double position) const;
+
+  int64_t in_;
+  int64_t out_;
+
+  // The scale is their ratio. Dividing last keeps exact ties exact.
+  double numerator_;
+  double denominator_;
+
+  double radius_ = 1;  // Of the triangular filter, in cells.
+  double roi_begin_ = 0;
+  double roi_end_ = 1;
+  ResizeMode mode_;
+  ResizeCoordinates coordinates_;
+  ResizeRounding rounding_;
+  bool exclude_outside_;
+  bool unchanged_;
+};
+
+std::vector<Axis> AxesOf(const ResizeSpec& spec, DimsView input);
+
+}  // namespace tensord::resize
+
+#endif  // TENSORD_KERNELS_RESIZE_AXIS_H_

@@ -1,0 +1,146 @@
+#include "kernels/resize/resize.h"
+
+#include <cmath>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "kernels/core/scalar.h"
+#include "kernels/resize/axis.h"
+#include "kernels/resize/kernels.h"
+#include "kernels/resize/layout.h"
+
+namespace tensord {
+namespace {
+
+template <typename... Parts>
+absl::Status Invalid(const Parts&... parts) {
+  return absl::InvalidArgumentError(absl::StrCat(parts...));
+}
+
+absl::Status CheckList(std::string_view field, absl::Span<const double> values,
+                       int rank) {
+  if (values.size() != rank) {
+    return Invalid(field, ": ", values.size(), " values given for rank ", rank);
+  }
+  for (const double value : values) {
+    if (!std::isfinite(value)) {
+      return Invalid(field, ": ", value, " is not finite");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckShape(const ResizeSpec& spec, const TensorType& input) {
+  if (spec.shape.size() != input.rank()) {
+    return Invalid("shape: ", spec.shape.size(), " lengths given for rank ",
+                   input.rank());
+  }
+  ABSL_RETURN_IF_ERROR(Validate(TensorType{input.dtype, spec.shape}));
+  if (input.elements() == 0 && Product(spec.shape) > 0) {
+    return Invalid("shape: ", ToString(spec.shape),
+                   " has elements, but the input ", ToString(input.shape),
+                   " has none");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckScales(const ResizeSpec& spec, const TensorType& input) {
+  if (spec.scales.empty()) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(CheckList("scales", spec.scales, input.rank()));
+  if (Product(spec.shape) == 0) return absl::OkStatus();
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    const double scale = spec.scales[axis];
+    if (scale <= 0) return Invalid("scales: ", scale, " is not positive");
+    // This keeps all the filters of an axis in proportion to its length.
+    if (spec.antialias && 4 * scale * input.shape[axis] < spec.shape[axis]) {
+      return Invalid("scales: ", scale, " is less than a quarter of the ratio ",
+                     "of the lengths, ", spec.shape[axis], " to ",
+                     input.shape[axis]);
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckMode(const ResizeSpec& spec, DType dtype) {
+  if (spec.mode == ResizeMode::kNearest) {
+    if (spec.antialias) return Invalid("antialias: needs the linear mode");
+    if (spec.to_float32) return Invalid("to_float32: needs the linear mode");
+  } else if (dtype == DType::kBool || (IsInteger(dtype) && Width(dtype) > 4)) {
+    return Invalid("mode: linear takes floats and integers of up to 32 bits, ",
+                   "not ", dtype);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<resize::Problem> Resolve(const ResizeSpec& spec,
+                                        const TensorType& input) {
+  ABSL_RETURN_IF_ERROR(CheckMode(spec, input.dtype));
+  ABSL_RETURN_IF_ERROR(CheckShape(spec, input));
+  ABSL_RETURN_IF_ERROR(CheckScales(spec, input));
+  resize::Problem problem = {
+      .from = input.dtype,
+      .to = spec.to_float32 ? DType::kFloat32 : input.dtype};
+  if (spec.coordinates == ResizeCoordinates::kCrop) {
+    ABSL_RETURN_IF_ERROR(CheckList("roi", spec.roi_begin, input.rank()));
+    ABSL_RETURN_IF_ERROR(CheckList("roi", spec.roi_end, input.rank()));
+    const double value = IsFloat(problem.to)
+                             ? spec.extrapolation_value
+                             : std::nearbyint(spec.extrapolation_value);
+    const absl::Status fits =
+        StoreScalar(value, problem.to, problem.fill.data());
+    if (!fits.ok()) return Invalid("extrapolation_value: ", fits.message());
+  }
+  if (Product(spec.shape) > 0) problem.axes = resize::AxesOf(spec, input.shape);
+  for (const resize::Axis& axis : problem.axes) {
+    if (!axis.unchanged() &&
+        std::max(axis.in(), axis.out()) > ResizeSpec::kMaxLength) {
+      return Invalid("shape: resizing a length of ", axis.in(), " to ",
+                     axis.out(), " exceeds the limit of ",
+                     ResizeSpec::kMaxLength);
+    }
+  }
+  return problem;
+}
+
+// Null for the rare problems that only the reference takes.
+KernelPtr MakeSimdKernel(const resize::Problem& problem, int threads) {
+  const std::optional<resize::Layout> layout = resize::MakeLayout(problem.axes);
+  if (!layout) return nullptr;
+  const bool fits_float32 =
+      Width(problem.from) <= 2 || problem.from == DType::kFloat32;
+  if (layout->Picks() && (fits_float32 || problem.from == problem.to)) {
+    return resize::MakePickKernel(*layout, problem.from, problem.to, threads);
+  }
+  if (!fits_float32) return nullptr;
+  return resize::MakeBlendKernel(*layout, problem.from, problem.to, threads);
+}
+
+}  // namespace
+
+absl::StatusOr<Inference> Infer(const ResizeSpec& spec, TensorTypes inputs) {
+  ABSL_ASSIGN_OR_RETURN(const resize::Problem problem,
+                        Resolve(spec, inputs[0]));
+  TensorType output = {problem.to, spec.shape};
+  if (!spec.to_float32) output.quantization = inputs[0].quantization;
+  int64_t work = output.elements();
+  for (const resize::Axis& axis : problem.axes) {
+    work = SaturatingMul(work, axis.MaxTaps());
+  }
+  return Inference{{std::move(output)}, work};
+}
+
+KernelPtr MakeKernel(const ResizeSpec& spec, TensorTypes inputs,
+                     const KernelOptions& options) {
+  const resize::Problem problem = *Resolve(spec, inputs[0]);
+  if (options.backend != Backend::kReference) {
+    if (KernelPtr kernel = MakeSimdKernel(problem, options.threads)) {
+      return resize::WithExtrapolation(std::move(kernel), problem);
+    }
+  }
+  return resize::MakeReferenceKernel(problem);
+}
+
+}  // namespace tensord

@@ -1,0 +1,1 @@
+tensord_test(kernels_resize tests_kernels_support)
