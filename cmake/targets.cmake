@@ -36,7 +36,7 @@ function(tensord_library)
   _tensord_folder(name sources)
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
   add_library(${name} STATIC ${sources})
-  target_link_libraries(${name} PUBLIC tensord_options ${ARGN})
+  target_link_libraries(${name} PUBLIC $<BUILD_INTERFACE:tensord_options> ${ARGN})
 endfunction()
 
 # A GoogleTest program of the folder's sources. The arguments are what it links.

@@ -3,7 +3,8 @@
 function(tensord_protos name proto)
   add_library(${name} STATIC ${proto})
   protobuf_generate(TARGET ${name} IMPORT_DIRS ${CMAKE_CURRENT_SOURCE_DIR})
-  target_include_directories(${name} SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+  target_include_directories(${name} SYSTEM PUBLIC
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
   target_link_libraries(${name} PUBLIC protobuf::libprotobuf)
 endfunction()
 
