@@ -28,7 +28,8 @@ find_package(gRPC CONFIG REQUIRED)
 
 include(cmake/targets.cmake)
 
-tensord_add_subdirectories(protos kernels server client)
+add_subdirectory(protos)
+tensord_add_subdirectories(kernels server client)
 
 if(TENSORD_BUILD_TESTS)
   find_package(GTest CONFIG REQUIRED)
