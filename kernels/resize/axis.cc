@@ -8,6 +8,8 @@ namespace tensord::resize {
 Axis::Axis(const ResizeSpec& spec, DimsView input, int axis)
     : in_(input[axis]),
       out_(spec.shape[axis]),
+      offset_(spec.part_shape.empty() ? 0 : spec.part_begin[axis]),
+      part_(spec.part_shape.empty() ? out_ : spec.part_shape[axis]),
       numerator_(spec.scales.empty() ? out_ : spec.scales[axis]),
       denominator_(spec.scales.empty() ? in_ : 1),
       mode_(spec.mode),
@@ -19,23 +21,24 @@ Axis::Axis(const ResizeSpec& spec, DimsView input, int axis)
     roi_begin_ = spec.roi_begin[axis];
     roi_end_ = spec.roi_end[axis];
   }
-  unchanged_ = in_ == out_ && numerator_ == denominator_ && roi_begin_ == 0 &&
-               roi_end_ == 1;
+  resampled_ = in_ != out_ || numerator_ != denominator_ || roi_begin_ != 0 ||
+               roi_end_ != 1;
 }
 
 int64_t Axis::MaxTaps() const {
-  if (unchanged_ || mode_ == ResizeMode::kNearest) return 1;
+  if (!resampled_ || mode_ == ResizeMode::kNearest) return 1;
   return static_cast<int64_t>(std::min<double>(in_, std::ceil(2 * radius_)));
 }
 
 bool Axis::Outside(int64_t x) const {
-  if (unchanged_ || coordinates_ != ResizeCoordinates::kCrop) return false;
+  if (!resampled_ || coordinates_ != ResizeCoordinates::kCrop) return false;
   const double position = Position(x);
   const bool inside = position >= 0 && position <= in_ - 1;
   return !inside;
 }
 
 double Axis::Position(int64_t x) const {
+  x += offset_;
   const double length = in_ * numerator_ / denominator_;
   const double centre = (x + 0.5) * denominator_ / numerator_;
   switch (coordinates_) {
@@ -69,7 +72,7 @@ int64_t Axis::Round(double position) const {
 }
 
 Footprint Axis::Sample(int64_t x) const {
-  if (unchanged_) return {x, {1}};
+  if (!resampled_) return {offset_ + x, {1}};
   // Unlike std::clamp, these also tame the NaN that a huge crop can give.
   const double position = std::fmin(std::fmax(Position(x), -0.5), in_ - 0.5);
   if (mode_ == ResizeMode::kNearest) return {Round(position), {1}};

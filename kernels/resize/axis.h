@@ -23,10 +23,12 @@ class Axis {
   Axis(const ResizeSpec& spec, DimsView input, int axis);
 
   int64_t in() const { return in_; }
-  int64_t out() const { return out_; }
+
+  // Of the part that is wanted, from whose start positions count.
+  int64_t out() const { return part_; }
 
   // Whether position x reads cell x alone.
-  bool unchanged() const { return unchanged_; }
+  bool unchanged() const { return !resampled_ && part_ == in_; }
 
   // No footprint is longer.
   int64_t MaxTaps() const;
@@ -43,6 +45,8 @@ class Axis {
 
   int64_t in_;
   int64_t out_;
+  int64_t offset_;
+  int64_t part_;
 
   // The scale is their ratio. Dividing last keeps exact ties exact.
   double numerator_;
@@ -55,7 +59,7 @@ class Axis {
   ResizeCoordinates coordinates_;
   ResizeRounding rounding_;
   bool exclude_outside_;
-  bool unchanged_;
+  bool resampled_;
 };
 
 std::vector<Axis> AxesOf(const ResizeSpec& spec, DimsView input);

@@ -47,6 +47,22 @@ absl::Status CheckShape(const ResizeSpec& spec, const TensorType& input) {
   return absl::OkStatus();
 }
 
+absl::Status CheckPart(const ResizeSpec& spec) {
+  if (spec.part_begin.empty() && spec.part_shape.empty())
+    return absl::OkStatus();
+  bool inside = spec.part_begin.size() == spec.shape.size() &&
+                spec.part_shape.size() == spec.shape.size();
+  for (int axis = 0; inside && axis < spec.shape.size(); ++axis) {
+    const int64_t begin = spec.part_begin[axis];
+    const int64_t length = spec.part_shape[axis];
+    inside = begin >= 0 && length >= 0 && length <= spec.shape[axis] - begin;
+  }
+  if (inside) return absl::OkStatus();
+  return Invalid("part_shape: ", ToString(spec.part_shape), " from ",
+                 ToString(spec.part_begin), " is not a box within ",
+                 ToString(spec.shape));
+}
+
 absl::Status CheckScales(const ResizeSpec& spec, const TensorType& input) {
   if (spec.scales.empty()) return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(CheckList("scales", spec.scales, input.rank()));
@@ -79,6 +95,7 @@ absl::StatusOr<resize::Problem> Resolve(const ResizeSpec& spec,
                                         const TensorType& input) {
   ABSL_RETURN_IF_ERROR(CheckMode(spec, input.dtype));
   ABSL_RETURN_IF_ERROR(CheckShape(spec, input));
+  ABSL_RETURN_IF_ERROR(CheckPart(spec));
   ABSL_RETURN_IF_ERROR(CheckScales(spec, input));
   resize::Problem problem = {
       .from = input.dtype,
@@ -123,7 +140,8 @@ KernelPtr MakeSimdKernel(const resize::Problem& problem, int threads) {
 absl::StatusOr<Inference> Infer(const ResizeSpec& spec, TensorTypes inputs) {
   ABSL_ASSIGN_OR_RETURN(const resize::Problem problem,
                         Resolve(spec, inputs[0]));
-  TensorType output = {problem.to, spec.shape};
+  TensorType output = {problem.to,
+                       spec.part_shape.empty() ? spec.shape : spec.part_shape};
   if (!spec.to_float32) output.quantization = inputs[0].quantization;
   int64_t work = output.elements();
   for (const resize::Axis& axis : problem.axes) {

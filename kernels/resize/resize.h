@@ -56,6 +56,10 @@ struct ResizeSpec {
 
   // For kLinear: gives FLOAT32, as if the input had been cast to it first.
   bool to_float32 = false;
+
+  // If not empty, the result is only this box of the output.
+  Dims part_begin;
+  Dims part_shape;
 };
 
 // See kernels/core/kernel.h. One input, one output.

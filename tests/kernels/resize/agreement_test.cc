@@ -1,7 +1,7 @@
 // The vector kernels against the reference, on random problems.
 
-#include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "gtest/gtest.h"
@@ -100,6 +100,37 @@ TEST(ResizeAgreement, Linear) {
     TestTensor input = TestTensor::Random(type, rng);
     if (IsFloat(type.dtype) && trial % 2 == 0) input.SprinkleSpecials(rng);
     CompareLinear(spec, input);
+  }
+}
+
+TEST(ResizeAgreement, APartIsABoxOfTheWhole) {
+  Rng rng(4);
+  for (int trial = 0; trial < 200; ++trial) {
+    TensorType type;
+    ResizeSpec spec = RandomSpec(rng, type.shape);
+    spec.mode = OneOf(rng, {ResizeMode::kNearest, ResizeMode::kLinear});
+    const TestTensor input = TestTensor::Random(type, rng);
+    const TestTensor whole = RunKernel(spec, {input})[0];
+
+    const int64_t axis = Uniform(rng, 0, type.rank() - 1);
+    const int64_t length = spec.shape[axis];
+    const int64_t begin = Uniform(rng, 0, length - 1);
+    const int64_t end = Uniform(rng, begin + 1, length);
+    spec.part_begin.resize(type.rank());
+    spec.part_begin[axis] = begin;
+    spec.part_shape = spec.shape;
+    spec.part_shape[axis] = end - begin;
+
+    std::vector<double> box;
+    const int64_t stride = DenseStrides(spec.shape)[axis];
+    for (int64_t i = 0; i < whole.type().elements(); ++i) {
+      const int64_t x = i / stride % length;
+      if (x >= begin && x < end) box.push_back(whole.at(i));
+    }
+    const TestTensor want = TestTensor::Of({type.dtype, spec.part_shape}, box);
+    for (const Backend backend : {Backend::kReference, Backend::kSimd}) {
+      EXPECT_TRUE(Close(RunKernel(spec, {input}, {backend})[0], want, 0, 1e-6));
+    }
   }
 }
 

@@ -126,6 +126,8 @@ TEST(Resize, NamesTheFieldInErrors) {
   EXPECT_THAT(Error({{2}}, {DType::kUint8, {0}}),
               StartsWith("shape: [2] has elements"));
   EXPECT_EQ(Error({{0}}, {DType::kUint8, {0}}), "");
+  EXPECT_EQ(Error({.shape = {2}, .part_begin = {1}, .part_shape = {2}}),
+            "part_shape: [2] from [1] is not a box within [2]");
   EXPECT_EQ(Error({{2}, {1, 1}}), "scales: 2 values given for rank 1");
   EXPECT_EQ(Error({{2}, {NAN}}), "scales: nan is not finite");
   EXPECT_EQ(Error({{2}, {-1}}), "scales: -1 is not positive");
