@@ -5,4 +5,4 @@ tensord_library(
 # Highway compiles each SIMD source once for each target. These are the ones we
 # keep, besides the architecture's baseline, which is always there.
 target_compile_definitions(kernels_core PUBLIC
-  "HWY_DISABLED_TARGETS=(~(HWY_AVX3_DL|HWY_AVX2|HWY_SSE2|HWY_NEON_WITHOUT_AES|HWY_EMU128|HWY_SCALAR))")
+  "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSE2|HWY_NEON_WITHOUT_AES|HWY_EMU128|HWY_SCALAR))")

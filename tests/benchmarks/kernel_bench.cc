@@ -160,7 +160,7 @@ void MeasureFile(const char* path) {
 int main(int argc, char** argv) {
   const std::vector<char*> files = absl::ParseCommandLine(argc, argv);
   if (absl::GetFlag(FLAGS_avx2)) {
-    hwy::DisableTargets(HWY_AVX3_DL);
+    hwy::DisableTargets(HWY_AVX3);
     setenv("ONEDNN_MAX_CPU_ISA", "AVX2", 1);
   }
   tensord::MeasureFile(files.size() > 1 ? files[1]
