@@ -22,9 +22,11 @@ find_package(dnnl 3.13 CONFIG REQUIRED)
 find_package(httplib CONFIG REQUIRED)
 find_package(hwy 1.4 CONFIG REQUIRED)
 find_package(nlohmann_json CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
 find_package(prometheus-cpp CONFIG REQUIRED)
 find_package(Protobuf CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)
+find_package(utf8_range CONFIG REQUIRED)
 
 include(cmake/targets.cmake)
 

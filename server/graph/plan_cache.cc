@@ -24,16 +24,30 @@ void PlanCache::Insert(std::string key, std::shared_ptr<const Plan> plan) {
   Entries evicted;  // Destroyed after the lock is released.
   absl::MutexLock lock(mutex_);
   if (index_.contains(entry.key)) return;
+  ++stats_.plans;
   stats_.bytes += entry.bytes();
   entries_.push_front(std::move(entry));
   index_[entries_.front().key] = entries_.begin();
   while (std::ssize(entries_) > options_.max_plans ||
          stats_.bytes > options_.max_bytes) {
-    stats_.bytes -= entries_.back().bytes();
-    index_.erase(entries_.back().key);
-    evicted.splice(evicted.end(), entries_, std::prev(entries_.end()));
+    Evict(std::prev(entries_.end()), evicted);
   }
-  stats_.plans = std::ssize(entries_);
+}
+
+void PlanCache::Erase(std::string_view prefix) {
+  Entries evicted;
+  absl::MutexLock lock(mutex_);
+  for (auto next = entries_.begin(); next != entries_.end();) {
+    const auto entry = next++;
+    if (entry->key.starts_with(prefix)) Evict(entry, evicted);
+  }
+}
+
+void PlanCache::Evict(Entries::iterator entry, Entries& evicted) {
+  --stats_.plans;
+  stats_.bytes -= entry->bytes();
+  index_.erase(entry->key);
+  evicted.splice(evicted.end(), entries_, entry);
 }
 
 PlanCache::Stats PlanCache::stats() const {

@@ -41,6 +41,9 @@ class PlanCache {
   // Does nothing if `key` is there already, or the plan alone is too large.
   void Insert(std::string key, std::shared_ptr<const Plan> plan);
 
+  // Drops the plans whose keys start with `prefix`.
+  void Erase(std::string_view prefix);
+
   Stats stats() const;
 
  private:
@@ -51,6 +54,9 @@ class PlanCache {
     int64_t bytes() const { return std::ssize(key) + plan->footprint(); }
   };
   using Entries = std::list<Entry>;
+
+  void Evict(Entries::iterator entry, Entries& evicted)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Options options_;
   mutable absl::Mutex mutex_;

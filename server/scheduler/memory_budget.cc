@@ -1,0 +1,29 @@
+#include "server/scheduler/memory_budget.h"
+
+#include "absl/strings/str_cat.h"
+
+namespace tensord {
+
+Reservation::~Reservation() {
+  if (bytes_ != 0) budget_->reserved_ -= bytes_;
+}
+
+absl::StatusOr<Reservation> MemoryBudget::Reserve(int64_t bytes) {
+  if (bytes > capacity_) {
+    return absl::ResourceExhaustedError(absl::StrCat(
+        "memory: the request's tensors take ", bytes,
+        " bytes, over the limit of ", capacity_, " (--memory-budget)"));
+  }
+  int64_t reserved = reserved_;
+  do {
+    if (bytes > capacity_ - reserved) {
+      return absl::UnavailableError(
+          absl::StrCat("memory: the request's tensors take ", bytes,
+                       " bytes, and only ", capacity_ - reserved, " of ",
+                       capacity_, " are free (--memory-budget); try again"));
+    }
+  } while (!reserved_.compare_exchange_weak(reserved, reserved + bytes));
+  return Reservation(this, bytes);
+}
+
+}  // namespace tensord
