@@ -15,6 +15,11 @@ struct Extent {
   int64_t length;
   int64_t inner;
 
+  // The offset of the first element that goes into result `set`.
+  int64_t StartOf(int64_t set) const {
+    return set / inner * length * inner + set % inner;
+  }
+
   bool operator==(const Extent&) const = default;
 };
 

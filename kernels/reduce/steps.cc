@@ -64,6 +64,11 @@ HWY_INLINE T Sqrt(T x, const Operands&) {
   return std::sqrt(x);
 }
 
+template <typename T>
+HWY_INLINE T Reciprocal(T x, const Operands&) {
+  return 1 / x;
+}
+
 HWY_INLINE double Log(double x, const Operands&) { return std::log(x); }
 
 void LogOfFloats(const void* source, int64_t count, const Operands&,
@@ -163,6 +168,7 @@ StepFunction FindFloatStep(StepKind kind) {
   if (kind == kSquare) return &Map<T, Square<T>>;
   if (kind == kAffine) return &Map<T, Affine<T>>;
   if (kind == kSqrt) return &Map<T, Sqrt<T>>;
+  if (kind == kReciprocal) return &Map<T, Reciprocal<T>>;
   if (kind == kQuantize) return &Map<double, Quantize>;
   return sizeof(T) == 4 ? &LogOfFloats : &Map<double, Log>;
 }

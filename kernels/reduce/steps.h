@@ -19,6 +19,7 @@ enum class StepKind {
   // FLOAT32 and FLOAT64:
   kAffine,  // (x - a) * b / c
   kSqrt,
+  kReciprocal,
   kLog,
 
   // FLOAT64. Clamps to [a, b] and moves so that truncation rounds halves away

@@ -13,8 +13,7 @@ namespace tensord {
 // Floats only.
 struct SoftmaxSpec {
   int64_t axis = -1;
-  bool log =
-      false;  // Gives the logarithm, without the loss of taking it after.
+  bool log = false;  // Gives the logarithm, without the loss of taking it.
 };
 
 // See kernels/core/kernel.h. One input, one output.

@@ -1,0 +1,1 @@
+tensord_test(kernels_top_k tests_kernels_support)
