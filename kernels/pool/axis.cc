@@ -4,10 +4,10 @@ namespace tensord::pool {
 namespace {
 
 Range AdaptiveWindow(const Axis& axis, int64_t output) {
-  const __uint128_t scaled = static_cast<__uint128_t>(output) * axis.length;
-  const __uint128_t next = scaled + axis.length + axis.outputs - 1;
-  return {static_cast<int64_t>(scaled / axis.outputs),
-          static_cast<int64_t>(next / axis.outputs)};
+  const auto [cells, windows, phase] = axis.pace;
+  const __uint128_t scaled = static_cast<__uint128_t>(output) * cells + phase;
+  return {static_cast<int64_t>(scaled / windows),
+          static_cast<int64_t>((scaled + cells + windows - 1) / windows)};
 }
 
 // How many of a window's cells lie within `distance` of its start.
@@ -43,6 +43,23 @@ Range Axis::InputsOf(Range range) const {
   }
   return {std::max<int64_t>(Start(range.begin), 0),
           std::min(Start(range.end - 1) + reach(), length)};
+}
+
+Axis Axis::Slice(Range range) const {
+  const Range inputs = InputsOf(range);
+  Axis slice = *this;
+  slice.length = inputs.size();
+  slice.outputs = range.size();
+  if (adaptive) {
+    slice.pace.phase = static_cast<int64_t>(
+        (static_cast<__uint128_t>(range.begin) * pace.cells + pace.phase) %
+        pace.windows);
+  } else {
+    slice.pad_begin = inputs.begin - Start(range.begin);
+    slice.pad_end =
+        std::min(Start(range.end - 1) + reach() - inputs.end, pad_end);
+  }
+  return slice;
 }
 
 int64_t Axis::Divisor(int64_t output) const {

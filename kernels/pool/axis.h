@@ -41,7 +41,17 @@ struct Axis {
   int64_t pad_begin = 0;
   int64_t pad_end = 0;
   bool count_padding = false;
+
+  // If so, `pace.windows` of them would cover `pace.cells`, and the first
+  // starts `pace.phase / pace.windows` of a cell in.
   bool adaptive = false;
+  struct Pace {
+    int64_t cells = 0;
+    int64_t windows = 0;
+    int64_t phase = 0;
+
+    bool operator==(const Pace&) const = default;
+  } pace;
 
   // One window over all of `length`.
   static Axis Whole(int64_t length) {
@@ -74,6 +84,9 @@ struct Axis {
 
   // The cells from the start of the first window to the end of the last.
   Range InputsOf(Range range) const;
+
+  // The windows of `range` as an axis of their own, over InputsOf(range).
+  Axis Slice(Range range) const;
 
   // What an average over this window divides by.
   int64_t Divisor(int64_t output) const;

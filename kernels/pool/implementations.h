@@ -11,6 +11,10 @@ namespace tensord::pool {
 // Visits each cell of each window. Takes every problem.
 KernelPtr MakeReference(const Problem& problem);
 
+// Pools one axis or two at a time, with Highway. Takes all but arg-maxima of
+// 64-bit types, and windows too large to sum exactly or to keep tables for.
+KernelPtr MakeSimd(const Problem& problem, int threads);
+
 // Takes float32 averages of small windows, and maxima of 8-bit integers.
 KernelPtr MakeOnednn(const Problem& problem, int threads);
 

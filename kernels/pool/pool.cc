@@ -109,7 +109,9 @@ KernelPtr MakeKernel(const PoolSpec& spec, TensorTypes inputs,
       (backend == Backend::kAuto && pool::SuitsOnednn(problem))) {
     kernel = pool::MakeOnednn(problem, options.threads);
   }
-
+  if (!kernel && backend != Backend::kReference) {
+    kernel = pool::MakeSimd(problem, options.threads);
+  }
   return kernel ? std::move(kernel) : pool::MakeReference(problem);
 }
 

@@ -190,7 +190,8 @@ absl::StatusOr<Axis> AdaptiveAxis(int64_t outputs, int index, int64_t length) {
               .outputs = outputs,
               .window = 1 + CeilDiv(length - step, outputs),
               .stride = CeilDiv(length, outputs),
-              .adaptive = length % outputs != 0};
+              .adaptive = length % outputs != 0,
+              .pace = {length, outputs}};
 }
 
 }  // namespace

@@ -1,0 +1,40 @@
+// Makes a Conversion of code for one vector.
+
+#if defined(TENSORD_KERNELS_POOL_CODEC_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENSORD_KERNELS_POOL_CODEC_INL_H_
+#undef TENSORD_KERNELS_POOL_CODEC_INL_H_
+#else
+#define TENSORD_KERNELS_POOL_CODEC_INL_H_
+#endif
+
+#include <algorithm>
+#include <cstdint>
+
+#include "hwy/highway.h"
+#include "kernels/pool/codec.h"
+#include "kernels/pool/readers-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensord::pool::HWY_NAMESPACE {
+
+// A Sink converts the kStep elements at an index from `In` to `Out`.
+template <class Sink>
+void Convert(const std::byte* in, int64_t count, std::byte* out,
+             const Decoding& decoding) {
+  const Sink sink(decoding);
+  for (int64_t i = 0; i < count; i += Sink::kStep) {
+    sink(reinterpret_cast<const typename Sink::In*>(in),
+         std::min(i, count - Sink::kStep),
+         reinterpret_cast<typename Sink::Out*>(out));
+  }
+}
+
+template <class Sink>
+inline constexpr Conversion kConversion = {Convert<Sink>, Sink::kStep,
+                                           sizeof(typename Sink::In),
+                                           sizeof(typename Sink::Out)};
+
+}  // namespace tensord::pool::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // TENSORD_KERNELS_POOL_CODEC_INL_H_

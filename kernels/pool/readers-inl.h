@@ -1,0 +1,273 @@
+// The loops of Readers.
+
+#if defined(TENSORD_KERNELS_POOL_READERS_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENSORD_KERNELS_POOL_READERS_INL_H_
+#undef TENSORD_KERNELS_POOL_READERS_INL_H_
+#else
+#define TENSORD_KERNELS_POOL_READERS_INL_H_
+#endif
+
+#include <algorithm>
+#include <cstdint>
+#include <cstring>
+
+#include "absl/types/span.h"
+#include "hwy/highway.h"
+#include "kernels/pool/fold-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensord::pool::HWY_NAMESPACE {
+
+// Both loops have a form for square windows of kSide, and one for any window,
+// where kSide is 0. kTuned spends code on the former.
+
+// Readers::runs.
+template <class Op, class Source, bool kTuned>
+class RunLoop : Cursor<Op, Source> {
+ public:
+  static void Loop(const Planes& planes, const Sweep& sweep) {
+    RunLoop loop(planes, sweep);
+    const absl::Span<const Run> runs = sweep.runs;
+    for (int64_t plane = 0; plane < planes.count; ++plane) {
+      for (const Run& rows : sweep.rows) {
+        int64_t from = planes.first + plane * planes.pitch + rows.from;
+        for (int64_t left = rows.count; left > 0; --left, from += rows.step) {
+          for (const Run& run : runs) loop.AnyWindows(run, rows.taps, from);
+        }
+      }
+    }
+  }
+
+ private:
+  using Base = Cursor<Op, Source>;
+  using T = typename Op::T;
+  static constexpr int64_t kN = kLanes<T>;
+
+  HWY_INLINE RunLoop(const Planes& planes, const Sweep& sweep)
+      : Base(planes, sweep) {}
+
+  HWY_INLINE void AnyWindows(const Run& run, int64_t rows, int64_t from) {
+    from += run.from;
+    const int64_t last = from + (run.count - 1) * run.step +
+                         (rows - 1) * this->row_step_ +
+                         (run.taps - 1) * this->tap_step_;
+    if (run.length < kN &&
+        HWY_UNLIKELY(last > this->last_load_ ||
+                     to_ + (run.count - 1) * run.length > this->last_store_)) {
+      WindowsAtEnd(this->planes_, this->sweep_, run, rows, from, to_);
+      to_ += run.count * run.length;
+    } else if (kTuned && rows == 2 && run.taps == 2) {
+      Squares<2>(run, from);
+    } else if (kTuned && rows == 3 && run.taps == 3) {
+      Squares<3>(run, from);
+    } else {
+      Windows(run, rows, from);
+    }
+  }
+
+  template <int kSide>
+  HWY_INLINE void Squares(const Run run, int64_t from) {
+    // The last vector of a window overlaps the one before.
+    const int64_t last = std::max<int64_t>(run.length - kN, 0);
+    for (int64_t left = run.count; left > 0; --left) {
+      for (int64_t i = 0;; i = std::min(i + kN, last)) {
+        const auto total = CombineTaps<Op, kSide>(kSide, [&](int t) HWY_ATTR {
+          return this->template Column<kSide>(from + i + t * this->tap_step_,
+                                              kSide);
+        });
+        hn::StoreU(total, Tag<T>(), this->out_ + to_ + i);
+        if (i == last) break;
+      }
+      from += run.step;
+      to_ += run.length;
+    }
+  }
+
+  HWY_INLINE void Windows(const Run run, int64_t rows, int64_t from) {
+    for (int64_t left = run.count; left > 0; --left) {
+      for (int64_t t = 0; t < run.taps; t += kTapsPerBlock) {
+        Block(from + t * this->tap_step_, run.length, rows,
+              std::min(run.taps - t, kTapsPerBlock), /*onto=*/t > 0);
+      }
+      from += run.step;
+      to_ += run.length;
+    }
+  }
+
+  // With `onto`, what the output holds is one more tap.
+  HWY_INLINE void Block(int64_t from, int64_t length, int64_t rows,
+                        int64_t taps, bool onto) const {
+    T* const out = this->out_ + to_;
+    // The last vector overlaps the one before, so it reads `out` first.
+    const int64_t last = std::max<int64_t>(length - kN, 0);
+    const auto held = onto ? hn::LoadU(Tag<T>(), out + last) : Op::Identity();
+    int64_t i = 0;
+    for (; kTuned && i + 4 * kN <= length; i += 4 * kN) {
+      Strip<Op, 4> strip;
+      for (int64_t row = 0; row < rows; ++row) {
+        int64_t at = from + i + row * this->row_step_;
+        for (int64_t t = 0; t < taps; ++t, at += this->tap_step_) {
+          strip.Take([&](int64_t j) HWY_ATTR { return this->Load(at + j); });
+        }
+      }
+      if (onto) strip.Take(out + i);
+      strip.Store(out + i);
+    }
+    for (; i < length; i += kN) {
+      const int64_t at = std::min(i, last);
+      auto total = onto && i < last ? hn::LoadU(Tag<T>(), out + i) : held;
+      for (int64_t row = 0; row < rows; ++row) {
+        total = Op::Combine(
+            this->template Taps<0>(from + at + row * this->row_step_, taps,
+                                   this->tap_step_),
+            total);
+      }
+      hn::StoreU(total, Tag<T>(), out + at);
+    }
+  }
+
+  // Short windows, of which the last have no room for a whole vector.
+  static HWY_NOINLINE void WindowsAtEnd(const Planes& planes,
+                                        const Sweep& sweep, const Run& run,
+                                        int64_t rows, int64_t from,
+                                        int64_t to) {
+    T* const out = reinterpret_cast<T*>(planes.out);
+    for (int64_t i = 0; i < run.count; ++i, from += run.step) {
+      auto total = Op::Identity();
+      for (int64_t t = 0; t < run.taps; t += kTapsPerBlock) {
+        total = Op::Combine(
+            Base::WindowAtEnd(planes, sweep, from + t * sweep.tap_step, rows,
+                              std::min(run.taps - t, kTapsPerBlock)),
+            total);
+      }
+      StoreWithin(total, out, to + i * run.length, planes.out_size);
+    }
+  }
+
+  int64_t to_ = 0;
+};
+
+// Takes each lane from `low` or `high`.
+template <typename T>
+HWY_INLINE Vec<T> Pick(Vec<T> low, Vec<T> high, const Picks& picks) {
+  const Tag<T> d;
+  const auto lanes =
+      hn::Load(Tag<hwy::MakeUnsigned<T>>(),
+               reinterpret_cast<const hwy::MakeUnsigned<T>*>(picks.lanes));
+  if constexpr (HWY_TARGET == HWY_AVX3 && sizeof(T) == 1) {
+    // This target permutes no less than pairs of bytes, so fetch the pair that
+    // holds each byte. It is three times as fast as Highway's emulation.
+    const Tag<uint16_t> pairs;
+    const Tag<uint8_t> bytes;
+    const auto half = hn::Or(hn::And(lanes, hn::Set(bytes, 1)),
+                             hn::And(hn::Iota(bytes, 0), hn::Set(bytes, 14)));
+    const auto fetch = [&](auto which) HWY_ATTR {
+      const auto fetched = hn::TwoTablesLookupLanes(
+          pairs, hn::BitCast(pairs, low), hn::BitCast(pairs, high),
+          hn::IndicesFromVec(pairs, hn::And(which, hn::Set(pairs, 63))));
+      return hn::TableLookupBytes(hn::BitCast(bytes, fetched), half);
+    };
+    const auto both = hn::BitCast(pairs, lanes);
+    return hn::BitCast(d, hn::OddEven(fetch(hn::ShiftRight<9>(both)),
+                                      fetch(hn::ShiftRight<1>(both))));
+  } else {
+    return hn::TwoTablesLookupLanes(d, low, high, hn::IndicesFromVec(d, lanes));
+  }
+}
+
+// Readers::shuffles. It combines the rows, and then picks the taps from that.
+template <class Op, class Source, bool kTuned>
+class ShuffleLoop : Cursor<Op, Source> {
+ public:
+  static void Loop(const Planes& planes, const Sweep& sweep) {
+    ShuffleLoop loop(planes, sweep);
+    for (int64_t plane = 0; plane < planes.count; ++plane) {
+      const int64_t from = planes.first + plane * planes.pitch;
+      for (const Run& rows : sweep.rows) {
+        if (kTuned && rows.taps == 2 && loop.taps_ == 2) {
+          loop.Lines<2>(rows, from);
+        } else if (kTuned && rows.taps == 3 && loop.taps_ == 3) {
+          loop.Lines<3>(rows, from);
+        } else {
+          loop.Lines<0>(rows, from);
+        }
+      }
+    }
+  }
+
+ private:
+  using Base = Cursor<Op, Source>;
+  using T = typename Op::T;
+  static constexpr int64_t kN = kLanes<T>;
+
+  HWY_INLINE ShuffleLoop(const Planes& planes, const Sweep& sweep)
+      : Base(planes, sweep),
+        shuffles_(sweep.shuffles),
+        picks_(sweep.picks.data()),
+        taps_(sweep.picks_per_shuffle),
+        out_line_(sweep.out_line),
+        two_(sweep.loads_two_vectors) {}
+
+  template <int kSide>
+  HWY_INLINE void Lines(const Run rows, int64_t from) {
+    const auto real = hn::FirstN(Tag<T>(), kN - 1);
+    const int64_t last_load =
+        this->last_load_ - kN - (rows.taps - 1) * this->row_step_;
+    from += rows.from;
+    for (int64_t left = rows.count; left > 0; --left) {
+      for (const Shuffle& shuffle : shuffles_) {
+        const int64_t at = from + shuffle.from;
+        auto low = Op::Identity();
+        auto high = Op::Identity();
+        if (HWY_UNLIKELY(at > last_load)) {
+          low = ColumnAtEnd(at, rows.taps);
+          high = ColumnAtEnd(at + kN, rows.taps);
+        } else {
+          low = this->template Column<kSide>(at, rows.taps);
+          if (two_) high = this->template Column<kSide>(at + kN, rows.taps);
+        }
+        high = hn::IfThenElse(real, high, Op::Identity());
+        const Picks* const picks = picks_ + shuffle.first_picks;
+        const auto total = CombineTaps<Op, kSide>(
+            taps_,
+            [&](int64_t t) HWY_ATTR { return Pick<T>(low, high, picks[t]); });
+        StoreWithin(total, this->out_, to_ + shuffle.to,
+                    this->last_store_ + kN);
+      }
+      from += rows.step;
+      to_ += out_line_;
+    }
+  }
+
+  HWY_INLINE Vec<T> ColumnAtEnd(int64_t at, int64_t rows) const {
+    return Base::WindowAtEnd(this->planes_, this->sweep_, at, rows, 1);
+  }
+
+  absl::Span<const Shuffle> shuffles_;
+  const Picks* picks_;
+  int64_t taps_;
+  int64_t out_line_;
+  bool two_;
+  int64_t to_ = 0;
+};
+
+// How much code a source is worth.
+enum class Use { kRare, kOccasional, kCommon };
+
+template <class Op, class Source, Use kUse>
+Readers ReadersOf() {
+  // SSE2 is there to be right, and is not worth the time to compile more loops.
+  constexpr Use kWorth = HWY_TARGET == HWY_SSE2 ? Use::kRare : kUse;
+  constexpr bool kTuned = kWorth == Use::kCommon;
+  Readers readers = {.runs = RunLoop<Op, Source, kTuned>::Loop,
+                     .load_cycles = Source::kCycles};
+  if constexpr (kWorth != Use::kRare) {
+    readers.shuffles = ShuffleLoop<Op, Source, kTuned>::Loop;
+  }
+  return readers;
+}
+
+}  // namespace tensord::pool::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif  // TENSORD_KERNELS_POOL_READERS_INL_H_

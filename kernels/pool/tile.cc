@@ -1,0 +1,147 @@
+#include "kernels/pool/tile.h"
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "kernels/pool/sweep.h"
+
+namespace tensord::pool {
+namespace {
+
+// Shorter stretches than this are not worth a call each.
+constexpr int64_t kMinStretch = 16;
+
+const char* Name(Method method) {
+  constexpr const char* kNames[] = {"runs", "shuffles", "across", "scan",
+                                    "ladder"};
+  return kNames[static_cast<int>(method)];
+}
+
+Decoding DecodingOf(const Problem& problem) {
+  Decoding decoding = {.take_square_root = problem.power == 2,
+                       .bias = problem.padding_value,
+                       .dtype = problem.dtype};
+  if (problem.bounds) {
+    VisitDType(problem.dtype, [&]<typename T>() {
+      std::memcpy(decoding.bounds, problem.bounds->As<T>().data(),
+                  2 * sizeof(T));
+    });
+  }
+  return decoding;
+}
+
+}  // namespace
+
+Tile::Tile(const Problem& problem, const Codec& codec)
+    : codec_(codec), decoding_(DecodingOf(problem)) {
+  Method most = Method::kRuns;
+  for (const Pass& pass : ChoosePasses(problem, codec)) {
+    AddStep(pass, problem,
+            {problem.power, problem.padding_value, problem.dtype});
+    most = std::max(most, pass.method);
+  }
+  method_ = Name(most);
+  if (codec.root) {
+    AddStep({.cell = steps_.back().outputs, .loop = codec.root}, problem,
+            {.power = 1 / problem.power});
+  }
+  if (problem.divides()) PlanDivision(problem);
+  if (problem.bounds) clamp_ = ClampConversion(problem.dtype);
+}
+
+void Tile::AddStep(const Pass& pass, const Problem& problem,
+                   const Encoding& encoding) {
+  Sweep sweep = SweepOf(pass, codec_.folds, encoding);
+  const int64_t outputs = pass.planes * pass.rows.outputs * sweep.out_line;
+  int64_t bytes = problem.outer * outputs * codec_.folds.width + kSlackBytes;
+  if (pass.method == Method::kLadder) bytes *= 2;
+  int64_t& buffer = buffer_bytes_[steps_.size() % 2];
+  buffer = std::max(buffer, RoundUp(bytes, 64));
+  steps_.push_back({pass.loop, std::move(sweep), pass.planes,
+                    pass.rows.length * pass.columns.length * pass.cell,
+                    outputs});
+}
+
+void Tile::PlanDivision(const Problem& problem) {
+  std::vector<Stretch> stretches = {{problem.inner, 1}};
+  const auto append = [&](int64_t length, double divisor) {
+    if (stretches.empty() || stretches.back().divisor != divisor) {
+      stretches.push_back({0, divisor});
+    }
+    stretches.back().length += length;
+  };
+  for (auto axis = problem.axes.rbegin(); axis != problem.axes.rend(); ++axis) {
+    const std::vector<Stretch> cell = std::exchange(stretches, {});
+    const Range steady = cell.size() == 1 ? axis->Steady() : Range{};
+    for (int64_t output = 0; output < axis->outputs;) {
+      const int64_t count = steady.Contains(output) ? steady.size() : 1;
+      for (const auto [length, divisor] : cell) {
+        append(length * count, divisor * axis->Divisor(output));
+      }
+      output += count;
+    }
+  }
+
+  if (stretches.size() == 1) {
+    decoding_.divisor = stretches[0].divisor;
+  } else if (std::ranges::min(stretches, {}, &Stretch::length).length >=
+             kMinStretch) {
+    stretches_ = std::move(stretches);
+  } else {
+    for (int64_t plane = 0; plane < problem.outer; ++plane) {
+      for (const auto [length, divisor] : stretches) {
+        divisors_.insert(divisors_.end(), length, divisor);
+      }
+    }
+    divisors_.insert(divisors_.end(), kSlackBytes / sizeof(float), 1);
+  }
+}
+
+int64_t Tile::table_bytes() const {
+  int64_t bytes = sizeof(*this) + stretches_.capacity() * sizeof(Stretch) +
+                  divisors_.capacity() * sizeof(float);
+  for (const Step& step : steps_) bytes += TableBytes(step.sweep);
+  return bytes;
+}
+
+void Tile::Run(Planes planes, std::byte* scratch) const {
+  const int64_t count = planes.count;
+  std::byte* const out = planes.out;
+  const int64_t slack = kSlackBytes / codec_.folds.width;
+  int64_t outputs = 0;
+  for (size_t i = 0; i < steps_.size(); ++i) {
+    const Step& step = steps_[i];
+    const bool is_last = i + 1 == steps_.size() && !codec_.decode;
+    outputs = count * step.outputs;
+    planes.pitch = step.pitch;
+    planes.count = count * step.planes;
+    planes.out = is_last ? out : scratch + i % 2 * buffer_bytes_[0];
+    planes.out_size = is_last ? outputs : outputs + slack;
+    step.loop(planes, step.sweep);
+    if (is_last) break;
+    // Stale memory in idle lanes could raise a range error.
+    std::memset(planes.out + outputs * codec_.folds.width, 0, kSlackBytes);
+    planes = {.in = planes.out, .in_size = planes.out_size};
+  }
+  if (codec_.decode) Decode(planes.in, outputs, out);
+  if (clamp_) clamp_(out, outputs, out, decoding_);
+}
+
+void Tile::Decode(const std::byte* totals, int64_t count,
+                  std::byte* out) const {
+  const Conversion& decode = codec_.decode;
+  Decoding decoding = decoding_;
+  if (!divisors_.empty()) decoding.divisors = divisors_.data();
+  if (stretches_.empty()) return decode(totals, count, out, decoding);
+  for (int64_t done = 0; done < count;) {
+    for (const auto [length, divisor] : stretches_) {
+      decoding.divisor = divisor;
+      decode(totals + done * decode.in_width, length,
+             out + done * decode.out_width, decoding);
+      done += length;
+    }
+  }
+}
+
+}  // namespace tensord::pool

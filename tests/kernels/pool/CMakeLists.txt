@@ -1,0 +1,1 @@
+tensord_test(kernels_pool tests_kernels_support)
