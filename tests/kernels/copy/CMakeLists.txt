@@ -1,0 +1,1 @@
+tensord_test(kernels_copy tests_kernels_support)

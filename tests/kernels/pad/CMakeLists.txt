@@ -1,0 +1,1 @@
+tensord_test(kernels_pad tests_kernels_support)

@@ -1,0 +1,1 @@
+tensord_test(kernels_transpose tests_kernels_support)
