@@ -7,7 +7,9 @@ target_include_directories(tensord_options INTERFACE ${PROJECT_SOURCE_DIR})
 # that want a fused multiply-add ask for one.
 target_compile_options(tensord_options INTERFACE
   -Wall -Wextra -Wno-sign-compare -Wno-missing-field-initializers -Wno-psabi
-  -ffp-contract=off -fno-math-errno)
+  -ffp-contract=off -fno-math-errno
+  # It misfires on every move of a short absl::InlinedVector.
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 function(_tensord_folder name_out sources_out)
   file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})

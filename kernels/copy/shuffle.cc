@@ -134,8 +134,9 @@ bool AddVector(int64_t offset, std::span<const Origin> bytes,
   program.vectors.push_back({offset, static_cast<int64_t>(picks.size())});
   ShuffleProgram::Table& constant = program.tables.emplace_back();
   for (size_t i = 0; i < bytes.size(); ++i) {
-    if (bytes[i].source == Origin::kConstant)
+    if (bytes[i].source == Origin::kConstant) {
       constant.bytes[i] = bytes[i].offset;
+    }
   }
   for (const Pick& pick : picks) {
     program.windows.push_back(pick.window);

@@ -43,25 +43,55 @@ template <ElementOp op>
 struct Arithmetic {
   template <class D, class V>
   static HWY_INLINE V Apply(D d, V a, V b, V) {
-    if constexpr (op == kNeg) return hn::Neg(a);
-    if constexpr (op == kAbs && std::is_unsigned_v<hn::TFromD<D>>) return a;
+    if constexpr (op == kNeg) {
+      return hn::Neg(a);
+    }
+    if constexpr (op == kAbs && std::is_unsigned_v<hn::TFromD<D>>) {
+      return a;
+    }
     if constexpr (op == kAbs && std::is_signed_v<hn::TFromD<D>>) {
       return hn::Abs(a);
     }
-    if constexpr (op == kSign) return Sign(d, a);
-    if constexpr (op == kSqrt) return hn::Sqrt(a);
-    if constexpr (op == kReciprocal) return hn::Div(hn::Set(d, 1), a);
+    if constexpr (op == kSign) {
+      return Sign(d, a);
+    }
+    if constexpr (op == kSqrt) {
+      return hn::Sqrt(a);
+    }
+    if constexpr (op == kReciprocal) {
+      return hn::Div(hn::Set(d, 1), a);
+    }
     // Emulated rounding can lose the sign of a zero.
-    if constexpr (op == kFloor) return hn::CopySign(hn::Floor(a), a);
-    if constexpr (op == kCeil) return hn::CopySign(hn::Ceil(a), a);
-    if constexpr (op == kRound) return hn::CopySign(hn::Round(a), a);
-    if constexpr (op == kRoundAway) return hn::CopySign(RoundAway(d, a), a);
-    if constexpr (op == kAdd) return hn::Add(a, b);
-    if constexpr (op == kSub) return hn::Sub(a, b);
-    if constexpr (op == kMul) return hn::Mul(a, b);
-    if constexpr (op == kDiv) return hn::Div(a, b);
-    if constexpr (op == kMin) return math::MinOrNan(a, b);
-    if constexpr (op == kMax) return math::MaxOrNan(a, b);
+    if constexpr (op == kFloor) {
+      return hn::CopySign(hn::Floor(a), a);
+    }
+    if constexpr (op == kCeil) {
+      return hn::CopySign(hn::Ceil(a), a);
+    }
+    if constexpr (op == kRound) {
+      return hn::CopySign(hn::Round(a), a);
+    }
+    if constexpr (op == kRoundAway) {
+      return hn::CopySign(RoundAway(d, a), a);
+    }
+    if constexpr (op == kAdd) {
+      return hn::Add(a, b);
+    }
+    if constexpr (op == kSub) {
+      return hn::Sub(a, b);
+    }
+    if constexpr (op == kMul) {
+      return hn::Mul(a, b);
+    }
+    if constexpr (op == kDiv) {
+      return hn::Div(a, b);
+    }
+    if constexpr (op == kMin) {
+      return math::MinOrNan(a, b);
+    }
+    if constexpr (op == kMax) {
+      return math::MaxOrNan(a, b);
+    }
   }
 };
 
@@ -69,10 +99,18 @@ template <ElementOp op>
 struct Comparison {
   template <class D, class V>
   static HWY_INLINE hn::Vec<D> Apply(D d, V a, V b, V) {
-    if constexpr (op == kEqual) return ToBools<V>(d, hn::Eq(a, b));
-    if constexpr (op == kNotEqual) return ToBools<V>(d, hn::Not(hn::Eq(a, b)));
-    if constexpr (op == kLess) return ToBools<V>(d, hn::Lt(a, b));
-    if constexpr (op == kLessOrEqual) return ToBools<V>(d, hn::Le(a, b));
+    if constexpr (op == kEqual) {
+      return ToBools<V>(d, hn::Eq(a, b));
+    }
+    if constexpr (op == kNotEqual) {
+      return ToBools<V>(d, hn::Not(hn::Eq(a, b)));
+    }
+    if constexpr (op == kLess) {
+      return ToBools<V>(d, hn::Lt(a, b));
+    }
+    if constexpr (op == kLessOrEqual) {
+      return ToBools<V>(d, hn::Le(a, b));
+    }
   }
 };
 
@@ -83,11 +121,21 @@ struct Logic {
     const V one = hn::Set(d, 1);
     a = hn::Min(a, one);
     b = hn::Min(b, one);
-    if constexpr (op == kNot) return hn::Xor(a, one);
-    if constexpr (op == kAnd) return hn::And(a, b);
-    if constexpr (op == kOr) return hn::Or(a, b);
-    if constexpr (op == kXor || op == kNotEqual) return hn::Xor(a, b);
-    if constexpr (op == kEqual) return hn::Xor3(a, b, one);
+    if constexpr (op == kNot) {
+      return hn::Xor(a, one);
+    }
+    if constexpr (op == kAnd) {
+      return hn::And(a, b);
+    }
+    if constexpr (op == kOr) {
+      return hn::Or(a, b);
+    }
+    if constexpr (op == kXor || op == kNotEqual) {
+      return hn::Xor(a, b);
+    }
+    if constexpr (op == kEqual) {
+      return hn::Xor3(a, b, one);
+    }
   }
 };
 
@@ -140,7 +188,9 @@ Loop Find(ElementOp op, DType dtype) {
         op, loop);
   } else {
     VisitDType(dtype, [&]<typename T>() {
-      if constexpr (!HalfFloat<T>) loop = FindForNumbers<T>(op);
+      if constexpr (!HalfFloat<T>) {
+        loop = FindForNumbers<T>(op);
+      }
     });
   }
   return loop;

@@ -29,9 +29,15 @@ struct BetweenIntegers {
   static HWY_INLINE hn::Vec<D> Apply(D d, V a, V, V) {
     constexpr int kGrowth =
         int{sizeof(hn::TFromD<D>)} - int{sizeof(hn::TFromV<V>)};
-    if constexpr (kGrowth > 0) return hn::PromoteTo(d, a);
-    if constexpr (kGrowth < 0) return hn::TruncateTo(d, a);
-    if constexpr (kGrowth == 0) return a;
+    if constexpr (kGrowth > 0) {
+      return hn::PromoteTo(d, a);
+    }
+    if constexpr (kGrowth < 0) {
+      return hn::TruncateTo(d, a);
+    }
+    if constexpr (kGrowth == 0) {
+      return a;
+    }
   }
 };
 
@@ -108,13 +114,17 @@ Loop FindToFloat() {
 Loop FindCast(DType from, DType to) {
   if (from == DType::kFloat32 && to != DType::kBool) {
     return VisitDType(to, []<typename To>() -> Loop {
-      if constexpr (kConvertsWithFloat<To>) return Map<FromFloat, To, float>;
+      if constexpr (kConvertsWithFloat<To>) {
+        return Map<FromFloat, To, float>;
+      }
       return nullptr;
     });
   }
   return VisitDType(from, [&]<typename From>() -> Loop {
     if (to == DType::kFloat32) return FindToFloat<From>();
-    if constexpr (std::is_integral_v<From>) return FindFromInteger<From>(to);
+    if constexpr (std::is_integral_v<From>) {
+      return FindFromInteger<From>(to);
+    }
     if constexpr (std::is_floating_point_v<From>) {
       if (to == DType::kBool) return Map<ToBool, uint8_t, From>;
     }

@@ -121,8 +121,9 @@ void Writer::WriteSegment(const Batch& batch, const Segment& segment) const {
     const int64_t bytes = segment.length * axis.dst_stride;
     if (body_done) return;
     if (segment.step == 1) return routines_.copy(rows, bytes);
-    if (segment.step == 0)
+    if (segment.step == 0) {
       return routines_.repeat(rows, axis.dst_stride, bytes);
+    }
     return Reverse(rows, segment.length);
   }
   // The next batch runs across this one or along the segment, the longer.

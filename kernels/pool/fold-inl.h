@@ -100,8 +100,12 @@ struct Unchanged {
 template <class Op, int kTaps, class Tap>
 HWY_INLINE Vec<typename Op::T> CombineTaps(int64_t taps, const Tap& tap) {
   auto total = tap(0);
-  if constexpr (kTaps == 2) return Op::Combine(tap(1), total);
-  if constexpr (kTaps == 3) return Op::Combine(tap(1), tap(2), total);
+  if constexpr (kTaps == 2) {
+    return Op::Combine(tap(1), total);
+  }
+  if constexpr (kTaps == 3) {
+    return Op::Combine(tap(1), tap(2), total);
+  }
   int64_t t = 1;
   for (; t + 1 < taps; t += 2) total = Op::Combine(tap(t), tap(t + 1), total);
   return t < taps ? Op::Combine(tap(t), total) : total;

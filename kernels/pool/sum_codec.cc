@@ -182,7 +182,9 @@ struct Quotients {
     const Tag<Real> d;
     auto v = LoadAs<Real>(in + i);
     const auto by = table ? hn::Mul(LoadAs<Real>(table + i), divisor) : divisor;
-    if constexpr (!AnyFloat<S>) v = hn::MulAdd(bias, by, v);
+    if constexpr (!AnyFloat<S>) {
+      v = hn::MulAdd(bias, by, v);
+    }
     v = multiplies ? hn::Mul(v, reciprocal)
                    : hn::Mul(hn::Div(v, by), hn::Set(d, kNudge));
     StoreAs(root ? hn::Sqrt(v) : v, d, out + i);
@@ -208,8 +210,9 @@ Codec CodecOf(DType accumulator, bool magnitudes, double power) {
         ReadersOf<Sum<T>, Widened<S, T>, kCommon ? Use::kCommon : Use::kRare>();
   }
   if constexpr (AnyFloat<S>) {
-    if (magnitudes)
+    if (magnitudes) {
       codec.encode = ReadersOf<Sum<T>, Raised<S, T>, Use::kRare>();
+    }
     if constexpr (kUsual || std::is_same_v<S, T>) {
       constexpr Use kUse = std::is_same_v<S, float> ? Use::kCommon : Use::kRare;
       if (power == 2) codec.encode = ReadersOf<Sum<T>, Squared<S, T>, kUse>();

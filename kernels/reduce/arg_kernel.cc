@@ -127,7 +127,9 @@ class LongArgKernel final : public Kernel {
 
     for (int64_t w = 0; w < inner; ++w) {
       const int64_t part = winners[w];
-      if (part < 0) continue;  // Done along with an earlier column.
+      if (part < 0) {
+        continue;  // Done along with an earlier column.
+      }
       const int64_t start = part * tiling_.part_length();
       const int64_t length =
           std::min(tiling_.part_length(), tiling_.extent().length - start);

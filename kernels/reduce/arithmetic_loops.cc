@@ -37,8 +37,12 @@ struct Sum {
 
   HWY_INLINE V Load(const In* in) const {
     const V v = Widened(in);
-    if constexpr (kTerm == Term::kMagnitude) return hn::Abs(v);
-    if constexpr (kTerm == Term::kSquare) return hn::Mul(v, v);
+    if constexpr (kTerm == Term::kMagnitude) {
+      return hn::Abs(v);
+    }
+    if constexpr (kTerm == Term::kSquare) {
+      return hn::Mul(v, v);
+    }
     return v;
   }
   static HWY_INLINE V Identity() { return hn::Zero(D()); }

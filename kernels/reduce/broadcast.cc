@@ -25,8 +25,12 @@ constexpr int64_t kPatternSize = 1024;
 
 template <BroadcastKind kKind>
 HWY_INLINE V Apply(V x, V y) {
-  if constexpr (kKind == BroadcastKind::kMultiply) return hn::Mul(x, y);
-  if constexpr (kKind == BroadcastKind::kSubtract) return hn::Sub(x, y);
+  if constexpr (kKind == BroadcastKind::kMultiply) {
+    return hn::Mul(x, y);
+  }
+  if constexpr (kKind == BroadcastKind::kSubtract) {
+    return hn::Sub(x, y);
+  }
   return simd::HWY_NAMESPACE::ExpOfBounded(hn::Sub(x, y));
 }
 

@@ -66,7 +66,9 @@ class Set {
   Real Load(int64_t offset) const {
     const Real stored = VisitDType(type_.dtype, [&]<typename T>() -> Real {
       const T element = reinterpret_cast<const T*>(in_)[offset];
-      if constexpr (std::is_integral_v<T>) return element;
+      if constexpr (std::is_integral_v<T>) {
+        return element;
+      }
       return ToDouble(element);
     });
     if (type_.dtype == DType::kBool) return stored != 0;

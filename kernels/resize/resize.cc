@@ -48,8 +48,9 @@ absl::Status CheckShape(const ResizeSpec& spec, const TensorType& input) {
 }
 
 absl::Status CheckPart(const ResizeSpec& spec) {
-  if (spec.part_begin.empty() && spec.part_shape.empty())
+  if (spec.part_begin.empty() && spec.part_shape.empty()) {
     return absl::OkStatus();
+  }
   bool inside = spec.part_begin.size() == spec.shape.size() &&
                 spec.part_shape.size() == spec.shape.size();
   for (int axis = 0; inside && axis < spec.shape.size(); ++axis) {

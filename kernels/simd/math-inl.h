@@ -25,14 +25,18 @@ inline constexpr bool kSecondOperandWins =
 // The larger of `bound`, which is not NaN, and `x`; NaN if `x` is.
 template <class V>
 HWY_INLINE V AtLeast(V bound, V x) {
-  if constexpr (kSecondOperandWins) return hn::Max(bound, x);
+  if constexpr (kSecondOperandWins) {
+    return hn::Max(bound, x);
+  }
   return hn::IfThenElse(hn::Lt(x, bound), bound, x);
 }
 
 // The smaller of `bound`, which is not NaN, and `x`; NaN if `x` is.
 template <class V>
 HWY_INLINE V AtMost(V bound, V x) {
-  if constexpr (kSecondOperandWins) return hn::Min(bound, x);
+  if constexpr (kSecondOperandWins) {
+    return hn::Min(bound, x);
+  }
   return hn::IfThenElse(hn::Gt(x, bound), bound, x);
 }
 

@@ -57,8 +57,9 @@ class HeapKernel final : public Kernel {
       T gathered[kGathered];
       for (int64_t done = 0; done < length; done += kGathered) {
         const int64_t count = std::min(kGathered, length - done);
-        for (int64_t i = 0; i < count; ++i)
+        for (int64_t i = 0; i < count; ++i) {
           gathered[i] = in[(done + i) * inner];
+        }
         selection.Offer(gathered, count);
       }
     }

@@ -52,8 +52,9 @@ absl::StatusOr<TensorType> Convert(const v1::Tensor& tensor) {
   TensorType type{.shape = Convert(tensor.shape())};
   ABSL_ASSIGN_OR_RETURN(type.dtype,
                         Convert<DType>("dtype", tensor.dtype(), v1::BOOL));
-  if (tensor.has_quantization())
+  if (tensor.has_quantization()) {
     type.quantization = Convert(tensor.quantization());
+  }
   return type;
 }
 
@@ -75,8 +76,9 @@ absl::StatusOr<Operation> Convert(const v1::Reduce& reduce) {
                   .select_last_index = reduce.select_last_index()};
   ABSL_ASSIGN_OR_RETURN(
       spec.kind, Convert<ReduceKind>("kind", reduce.kind(), v1::Reduce::SUM));
-  if (reduce.has_output_quantization())
+  if (reduce.has_output_quantization()) {
     spec.output_quantization = Convert(reduce.output_quantization());
+  }
   return Operation(std::move(spec));
 }
 

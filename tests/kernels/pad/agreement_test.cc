@@ -23,8 +23,9 @@ class PadAgreement : public ::testing::TestWithParam<PadMode> {
                           .value = type.dtype == kUint8 ? 114.0 : -0.1,
                           .repeat_mirror = true};
     const absl::StatusOr<Inference> inference = Infer(spec, {type});
-    if (!inference.ok() || inference->outputs[0].elements() > most)
+    if (!inference.ok() || inference->outputs[0].elements() > most) {
       return false;
+    }
     SCOPED_TRACE(absl::StrCat(ToString(type), " by ", ToString(begin), " and ",
                               ToString(end)));
     ExpectReferenceBits(spec, {TestTensor::RandomBits(type, rng_)});
