@@ -23,6 +23,23 @@ Value Graph::AddConstant(Constant constant) {
   return value;
 }
 
+std::vector<int> Graph::CountReaders() const {
+  std::vector<int> readers(tensors.size());
+  for (const Node& node : nodes) {
+    for (const Value input : node.inputs) ++readers[input];
+  }
+  for (const Value output : outputs) ++readers[output];
+  return readers;
+}
+
+std::vector<const Node*> Graph::FindProducers() const {
+  std::vector<const Node*> producers(tensors.size());
+  for (const Node& node : nodes) {
+    for (const Value output : node.outputs) producers[output] = &node;
+  }
+  return producers;
+}
+
 void Graph::Prune() {
   std::vector<bool> needed(tensors.size());
   for (const Value output : outputs) needed[output] = true;

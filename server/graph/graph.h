@@ -45,6 +45,12 @@ struct Graph {
   Value AddTensor(TensorType type);
   Value AddConstant(Constant constant);
 
+  // For each value: how often it is a node's input or the graph's output.
+  std::vector<int> CountReaders() const;
+
+  // For each value: the node that computes it, or null.
+  std::vector<const Node*> FindProducers() const;
+
   // Drops the nodes and constants that no output depends on.
   void Prune();
 };

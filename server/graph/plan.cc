@@ -7,8 +7,9 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status_macros.h"
-#include "absl/strings/match.h"
 #include "server/graph/alias.h"
+#include "server/graph/fuse.h"
+#include "server/graph/tiled.h"
 #include "server/graph/workspace_layout.h"
 
 namespace tensord {
@@ -20,12 +21,6 @@ int64_t TotalBytes(TensorTypes types) {
   int64_t bytes = 0;
   for (const TensorType& type : types) bytes += type.bytes();
   return bytes;
-}
-
-// oneDNN does not report the size of its generated code, so this is generous.
-int64_t Footprint(const Kernel& kernel) {
-  return kernel.table_bytes() +
-         (absl::StartsWith(kernel.name(), "onednn:") ? 64 << 10 : 1 << 10);
 }
 
 }  // namespace
@@ -144,7 +139,8 @@ Plan::Plan(const Graph& graph, const KernelOptions& options)
       input_bytes_(TotalBytes(inputs_)),
       output_bytes_(TotalBytes(outputs_)),
       footprint_(sizeof(Plan)) {
-  Planner(graph, options, *this).Fill();
+  const bool fuses = options.backend != Backend::kReference;
+  Planner(fuses ? Fuse(graph) : graph, options, *this).Fill();
 }
 
 absl::Status Plan::Run(const KernelArgs& args) const {
@@ -154,8 +150,9 @@ absl::Status Plan::Run(const KernelArgs& args) const {
   };
   const auto readable = [&](Place place) -> const std::byte* {
     if (place.region == Region::kInput) return args.inputs[place.index];
-    if (place.region == Region::kConstant)
+    if (place.region == Region::kConstant) {
       return constants_[place.index].data();
+    }
     return writable(place);
   };
   for (const Stage& stage : stages_) {

@@ -39,7 +39,8 @@ class Plan {
     }
   };
 
-  // Plans the nodes as they are: one stage each, but for aliases.
+  // Each node of the fused graph is a stage, but for aliases. With
+  // Backend::kReference the graph is planned as it is.
   Plan(const Graph& graph, const KernelOptions& options);
 
   TensorTypes inputs() const { return inputs_; }

@@ -1,0 +1,222 @@
+#include "server/graph/simplify.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+#include <utility>
+
+#include "kernels/copy/concat.h"
+#include "kernels/copy/view.h"
+#include "kernels/elementwise/elementwise.h"
+#include "kernels/resize/resize.h"
+#include "server/graph/alias.h"
+#include "server/graph/axes.h"
+#include "server/graph/fold_pad.h"
+#include "server/graph/rewriter.h"
+
+namespace tensord {
+namespace {
+
+using Candidate = Rewriter::Candidate;
+using Replacement = std::optional<Value>;
+
+// Whether `view` reads consecutive elements from the first on.
+bool IsDense(const ViewSpec& view) {
+  const Dims dense = DenseStrides(view.shape);
+  for (size_t axis = 0; axis < dense.size(); ++axis) {
+    if (view.shape[axis] > 1 && view.strides[axis] != dense[axis]) return false;
+  }
+  return view.offset == 0;
+}
+
+// The type that `spec` casts its one input to, if it does nothing else.
+std::optional<DType> AsCast(const ElementwiseSpec& spec, const Values& inputs) {
+  if (inputs.size() != 1 || spec.program.size() != 1 ||
+      spec.program[0].op != ElementOp::kCast) {
+    return std::nullopt;
+  }
+  return spec.program[0].to;
+}
+
+// Whether the output's bytes are the input's, given that there are as many.
+bool KeepsBytes(const Candidate& node, const TensorType& input) {
+  if (const auto* transpose = node.operation.As<TransposeSpec>()) {
+    Dims moved;
+    for (const int64_t axis : Permutation(*transpose, input.rank())) {
+      if (input.shape[axis] > 1) moved.push_back(axis);
+    }
+    return std::ranges::is_sorted(moved);
+  }
+  if (const auto* pad = node.operation.As<PadSpec>()) {
+    return std::ranges::all_of(pad->begin, [](int64_t n) { return n == 0; }) &&
+           node.result.shape == input.shape;
+  }
+  if (const auto* view = node.operation.As<ViewSpec>()) return IsDense(*view);
+  if (const auto* map = node.operation.As<ElementwiseSpec>()) {
+    // A cast to BOOL makes each byte 0 or 1.
+    return AsCast(*map, node.inputs) == input.dtype &&
+           input.dtype != DType::kBool;
+  }
+  return node.operation.As<ConcatSpec>() != nullptr;
+}
+
+Replacement DropNoOp(const Candidate& node, Rewriter& graph) {
+  const TensorType input = graph.type(node.inputs[0]);
+  if (input.elements() != node.result.elements() || !KeepsBytes(node, input)) {
+    return std::nullopt;
+  }
+  return graph.Add(AliasSpec{node.result}, {node.inputs[0]});
+}
+
+Replacement MergeAliases(const Candidate& node, Rewriter& graph) {
+  if (node.operation.As<AliasSpec>() == nullptr) return std::nullopt;
+  if (graph.type(node.inputs[0]) == node.result) return node.inputs[0];
+  const auto first = graph.OriginOf<AliasSpec>(node.inputs[0]);
+  if (!first) return std::nullopt;
+  return graph.Add(node.operation, first->inputs);
+}
+
+Replacement MergeTransposes(const Candidate& node, Rewriter& graph) {
+  const auto* second = node.operation.As<TransposeSpec>();
+  const auto first = graph.OriginOf<TransposeSpec>(node.inputs[0]);
+  if (second == nullptr || !first) return std::nullopt;
+  const Dims inner = Permutation(first->spec, node.result.rank());
+  Dims perm = Permutation(*second, node.result.rank());
+  for (int64_t& axis : perm) axis = inner[axis];
+  return graph.Add(TransposeSpec{perm}, first->inputs);
+}
+
+Replacement ReduceBeforeTranspose(const Candidate& node, Rewriter& graph) {
+  const auto* reduce = node.operation.As<ReduceSpec>();
+  const auto transpose = graph.OriginOf<TransposeSpec>(node.inputs[0]);
+  if (reduce == nullptr || !transpose) return std::nullopt;
+  const int rank = graph.type(node.inputs[0]).rank();
+  const Dims perm = Permutation(transpose->spec, rank);
+  const auto reduced = ReducedAxes(*reduce, rank);
+  ReduceSpec early = *reduce;
+  early.keep_dims = true;
+  early.axes.clear();
+  for (int axis = 0; axis < rank; ++axis) {
+    if (reduced[axis]) early.axes.push_back(perm[axis]);
+  }
+  const Value small = graph.Add(early, transpose->inputs);
+  return graph.Add(AliasSpec{node.result},
+                   {graph.Add(transpose->spec, {small})});
+}
+
+// If `value` only repeats a tensor along some axes, that tensor, with a length
+// of 1 on those.
+std::optional<Value> Unbroadcast(Value value, Rewriter& graph) {
+  const auto view = graph.OriginOf<ViewSpec>(value);
+  if (!view) return std::nullopt;
+  ViewSpec once = view->spec;
+  for (size_t axis = 0; axis < once.shape.size(); ++axis) {
+    if (once.strides[axis] == 0) once.shape[axis] = 1;
+  }
+  if (once.shape == view->spec.shape) return std::nullopt;
+  return graph.Add(once, view->inputs);
+}
+
+// Repeats `value` along its axes of length 1. `shape` has the same rank.
+Value Broadcast(Value value, const Dims& shape, Rewriter& graph) {
+  const Dims from = graph.type(value).shape;
+  ViewSpec view{shape, DenseStrides(from)};
+  for (size_t axis = 0; axis < from.size(); ++axis) {
+    if (from[axis] == 1) view.strides[axis] = 0;
+  }
+  return graph.Add(view, {value});
+}
+
+Replacement MapBeforeBroadcast(const Candidate& node, Rewriter& graph) {
+  if (node.operation.As<ElementwiseSpec>() == nullptr) return std::nullopt;
+  Values inputs = node.inputs;
+  for (Value& input : inputs) input = Unbroadcast(input, graph).value_or(input);
+  if (inputs == node.inputs) return std::nullopt;
+  return Broadcast(graph.Add(node.operation, inputs), node.result.shape, graph);
+}
+
+Replacement ReduceBeforeBroadcast(const Candidate& node, Rewriter& graph) {
+  const auto* reduce = node.operation.As<ReduceSpec>();
+  if (reduce == nullptr) return std::nullopt;
+  const std::optional<Value> source = Unbroadcast(node.inputs[0], graph);
+  if (!source) return std::nullopt;
+  const TensorType input = graph.type(node.inputs[0]);
+  const auto reduced = ReducedAxes(*reduce, input.rank());
+  Dims needed = graph.type(*source).shape;
+  for (int axis = 0; axis < input.rank(); ++axis) {
+    if (reduced[axis]) needed[axis] = input.shape[axis];
+  }
+  if (needed == input.shape) return std::nullopt;
+  const Value small = graph.Add(*reduce, {Broadcast(*source, needed, graph)});
+  return Broadcast(small, node.result.shape, graph);
+}
+
+// The spec of a node that resizes to fewer elements, or null.
+const ResizeSpec* AsShrinking(const Candidate& node, const Rewriter& graph) {
+  const auto* resize = node.operation.As<ResizeSpec>();
+  const bool shrinks =
+      node.result.elements() < graph.type(node.inputs[0]).elements();
+  return resize != nullptr && shrinks && resize->part_shape.empty() &&
+                 resize->coordinates != ResizeCoordinates::kCrop
+             ? resize
+             : nullptr;
+}
+
+Replacement ResizeBeforeCast(const Candidate& node, Rewriter& graph) {
+  const ResizeSpec* resize = AsShrinking(node, graph);
+  const auto map = graph.OriginOf<ElementwiseSpec>(node.inputs[0]);
+  if (resize == nullptr || !map || map->shared) return std::nullopt;
+  const std::optional<DType> to = AsCast(map->spec, map->inputs);
+  if (!to) return std::nullopt;
+  if (resize->mode == ResizeMode::kNearest) {
+    return graph.Add(map->spec, {graph.Add(*resize, map->inputs)});
+  }
+  const DType from = graph.type(map->inputs[0]).dtype;
+  if (to != DType::kFloat32 || Width(from) > 2 || from == DType::kBool) {
+    return std::nullopt;
+  }
+  ResizeSpec widening = *resize;
+  widening.to_float32 = true;
+  return graph.Add(widening, map->inputs);
+}
+
+Replacement ResizeBeforeTranspose(const Candidate& node, Rewriter& graph) {
+  const ResizeSpec* resize = AsShrinking(node, graph);
+  const auto transpose = graph.OriginOf<TransposeSpec>(node.inputs[0]);
+  if (resize == nullptr || !transpose || transpose->shared) return std::nullopt;
+  // Blending in another order could round an integer's half the other way.
+  if (resize->mode == ResizeMode::kLinear && !IsFloat(node.result.dtype)) {
+    return std::nullopt;
+  }
+  const Dims perm = Permutation(transpose->spec, node.result.rank());
+  ResizeSpec early = *resize;
+  for (size_t axis = 0; axis < perm.size(); ++axis) {
+    early.shape[perm[axis]] = resize->shape[axis];
+    if (!early.scales.empty()) early.scales[perm[axis]] = resize->scales[axis];
+  }
+  return graph.Add(transpose->spec, {graph.Add(early, transpose->inputs)});
+}
+
+Replacement FoldPadIntoPool(const Candidate& node, Rewriter& graph) {
+  const auto* pool = node.operation.As<PoolSpec>();
+  const auto pad = graph.OriginOf<PadSpec>(node.inputs[0]);
+  if (pool == nullptr || !pad) return std::nullopt;
+  const std::optional<PoolSpec> folded =
+      FoldPad(pad->spec, *pool, graph.type(pad->inputs[0]));
+  if (!folded) return std::nullopt;
+  return graph.Add(*folded, pad->inputs);
+}
+
+constexpr Rewriter::Rule kRules[] = {
+    MergeAliases,          MergeTransposes,       DropNoOp,
+    FoldPadIntoPool,       ReduceBeforeTranspose, MapBeforeBroadcast,
+    ReduceBeforeBroadcast, ResizeBeforeCast,      ResizeBeforeTranspose,
+};
+
+}  // namespace
+
+Graph Simplify(Graph graph) {
+  return Rewriter::Apply(kRules, std::move(graph));
+}
+
+}  // namespace tensord

@@ -1,0 +1,1 @@
+tensord_test(server_graph tests_kernels_support)

@@ -1,0 +1,49 @@
+// A job that does what a test tells it to.
+
+#ifndef TENSORD_TESTS_SERVER_SCHEDULER_FAKE_JOB_H_
+#define TENSORD_TESTS_SERVER_SCHEDULER_FAKE_JOB_H_
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "server/scheduler/job.h"
+
+namespace tensord::test {
+
+class FakeJob final : public Job {
+ public:
+  struct Script {
+    int64_t cost = 1 << 20;
+    const Cancellation* cancellation = nullptr;
+    std::function<void(ThreadPool&, int batch_size)> run;
+    std::function<void(absl::Status)> abandon;
+  };
+
+  explicit FakeJob(Script script) : script_(std::move(script)) {}
+
+  int64_t cost() const override { return script_.cost; }
+  const Cancellation& cancellation() const override {
+    return script_.cancellation ? *script_.cancellation : never_;
+  }
+  void Run(ThreadPool& pool, int batch_size) override {
+    script_.run(pool, batch_size);
+  }
+  void Abandon(absl::Status why) override { script_.abandon(std::move(why)); }
+
+ private:
+  const Script script_;
+  const Cancellation never_;
+};
+
+inline Jobs MakeJobs(int count, const FakeJob::Script& script) {
+  Jobs jobs;
+  while (count-- > 0) jobs.push_back(std::make_unique<FakeJob>(script));
+  return jobs;
+}
+
+}  // namespace tensord::test
+
+#endif  // TENSORD_TESTS_SERVER_SCHEDULER_FAKE_JOB_H_
