@@ -11,7 +11,6 @@ dependencies:
   - grpcio=1.80
   - onnx=1.21
   - tritonclient=2.46
-  - python-flatbuffers=25
   - scikit-image=0.26
   - grpcurl=1.9
   - prometheus=2
