@@ -1,0 +1,77 @@
+// The whole server, put together.
+
+#ifndef TENSORD_SERVER_APP_SERVER_H_
+#define TENSORD_SERVER_APP_SERVER_H_
+
+#include <grpcpp/server.h>
+
+#include <atomic>
+#include <memory>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "server/app/heap.h"
+#include "server/app/options.h"
+#include "server/execution/executor.h"
+#include "server/models/repository/repository.h"
+#include "server/rpc/inference/shared_memory.h"
+#include "server/rpc/native/service.h"
+#include "server/rpc/transport/dispatcher.h"
+#include "server/rpc/transport/tokens.h"
+#include "server/telemetry/metrics.h"
+#include "server/telemetry/probes.h"
+
+namespace tensord {
+
+// One thread drives it: Start(), Tick() again and again, Unready(), Stop().
+class Server {
+ public:
+  explicit Server(ServerOptions options);
+
+  absl::Status Start();
+
+  // Does the housekeeping: readiness, time limits, tokens and spare memory.
+  // Fails only if required models did not load.
+  absl::Status Tick();
+
+  bool starting() const { return phase_ == Phase::kStarting; }
+
+  // Tells load balancers to stay away, and serves on.
+  void Unready();
+
+  // Takes no more calls and finishes the others, cancelling them at `deadline`.
+  // It returns later than that only while a kernel or a model load runs.
+  void Stop(Clock::time_point deadline);
+
+ private:
+  enum class Phase { kStarting, kServing, kStopping };
+
+  bool live();
+  bool ready() { return phase_ == Phase::kServing && live(); }
+  rpc::Methods Methods();
+  absl::Status StartProbes();
+  absl::Status ReloadTokens();
+  void ReportHealth();
+
+  const ServerOptions options_;
+  std::atomic<Phase> phase_ = Phase::kStarting;
+  std::optional<bool> reported_ready_;
+  absl::Status token_status_;
+  Clock::time_point tokens_read_;
+
+  // Each may use those above it.
+  Metrics metrics_;
+  Executor executor_;
+  Trimmer trimmer_;
+  std::unique_ptr<Repository> repository_;
+  std::optional<rpc::Tokens> tokens_;
+  rpc::native::Service native_;
+  rpc::oip::SharedMemory shared_memory_;
+  std::optional<rpc::Dispatcher> dispatcher_;
+  std::unique_ptr<grpc::Server> grpc_;
+  std::unique_ptr<ProbeServer> probes_;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_APP_SERVER_H_

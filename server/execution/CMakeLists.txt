@@ -1,0 +1,1 @@
+tensord_library(server_graph server_scheduler server_telemetry)

@@ -1,0 +1,1 @@
+tensord_library(server_scheduler gRPC::grpc++ protobuf::libprotobuf)
