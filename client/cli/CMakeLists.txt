@@ -5,6 +5,8 @@ set_source_files_properties(
   PROPERTIES COMPILE_OPTIONS -O0)
 target_link_libraries(client_cli PRIVATE CLI11::CLI11)
 
+add_subdirectory(load)
+
 add_executable(tensorctl main.cc)
-target_link_libraries(tensorctl PRIVATE client_cli absl::log_globals absl::log_initialize)
+target_link_libraries(tensorctl PRIVATE client_cli_load absl::log_globals absl::log_initialize)
 target_compile_definitions(client_cli PRIVATE TENSORD_VERSION="${PROJECT_VERSION}")

@@ -59,8 +59,9 @@ class ConnectionFlags {
 
   absl::StatusOr<ClientOptions> ToOptions(const Usage& usage) const {
     ClientOptions options = options_;
-    if (options.max_attempts == kNotGiven)
+    if (options.max_attempts == kNotGiven) {
       options.max_attempts = usage.default_attempts;
+    }
     if (use_tls_ ||
         !(tls_.ca_file + tls_.cert_file + tls_.key_file + tls_.server_name)
              .empty()) {
@@ -162,8 +163,9 @@ int RunCommandLine(const Commands& commands, int argc, char** argv) {
                               usage.arguments));
     parser.footer(usage.details);
     for (const Flag& flag : usage.flags) Bind(parser, flag);
-    for (const Flag& flag : connection.Describe())
+    for (const Flag& flag : connection.Describe()) {
       Bind(parser, flag)->group("");
+    }
   }
 
   try {

@@ -74,7 +74,9 @@ std::string ToChars(Arguments... arguments) {
 std::string FormatFloat(DType dtype, double value) {
   if (std::isnan(value)) return "NaN";
   if (std::isinf(value)) return value < 0 ? "-Infinity" : "Infinity";
-  if (value == 0 && std::signbit(value)) return "-0.0";  // "-0" is an integer.
+  if (value == 0 && std::signbit(value)) {
+    return "-0.0";  // "-0" is an integer.
+  }
   if (dtype == DType::kFloat64) return ToChars(value);
   if (dtype == DType::kFloat32) return ToChars(static_cast<float>(value));
   for (int digits = 1;; ++digits) {
@@ -92,8 +94,9 @@ bool AppendElement(DType dtype, Number value, std::string& bytes) {
   uint64_t bits;
   if (IsFloat(dtype)) {
     bits = FloatBits(dtype, real);
-    if (std::isfinite(real) && std::isinf(FloatValue(dtype, bits)))
+    if (std::isfinite(real) && std::isinf(FloatValue(dtype, bits))) {
       return false;
+    }
   } else {
     // From 2^53 up, a real number may have been rounded when it was read.
     if (std::holds_alternative<double>(value) &&
@@ -119,10 +122,12 @@ double ElementAsDouble(const Tensor& tensor, int64_t index) {
 
 std::string FormatElement(const Tensor& tensor, int64_t index) {
   const Number value = Load(tensor, index);
-  if (tensor.dtype() == DType::kBool)
+  if (tensor.dtype() == DType::kBool) {
     return ToDouble(value) != 0 ? "true" : "false";
-  if (IsFloat(tensor.dtype()))
+  }
+  if (IsFloat(tensor.dtype())) {
     return FormatFloat(tensor.dtype(), ToDouble(value));
+  }
   return std::visit([](auto number) { return ToChars(number); }, value);
 }
 

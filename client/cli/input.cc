@@ -39,8 +39,9 @@ bool IsLiteral(std::string_view argument) {
 absl::StatusOr<std::optional<TensorType>> ParseType(std::string_view argument) {
   const size_t bracket = argument.find('[');
   const std::optional<DType> dtype = FindByName(argument.substr(0, bracket));
-  if (!dtype || !argument.ends_with(']') || bracket == std::string_view::npos)
+  if (!dtype || !argument.ends_with(']') || bracket == std::string_view::npos) {
     return std::nullopt;
+  }
   ABSL_ASSIGN_OR_RETURN(Shape shape, ParseIntegers(argument.substr(bracket)));
   return TensorType{*dtype, std::move(shape)};
 }

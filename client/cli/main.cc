@@ -3,6 +3,7 @@
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "client/cli/command.h"
+#include "client/cli/load/command.h"
 
 int main(int argc, char** argv) {
   // gRPC logs much of what it also returns, and an error is to be one line.
@@ -14,5 +15,6 @@ int main(int argc, char** argv) {
   tensord::client::Commands commands;
   tensord::client::AddStepCommands(commands);
   tensord::client::AddModelCommands(commands);
+  tensord::client::AddLoadCommand(commands);
   return tensord::client::RunCommandLine(commands, argc, argv);
 }

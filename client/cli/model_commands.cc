@@ -12,7 +12,6 @@
 #include "client/cli/print.h"
 #include "client/cpp/client.h"
 #include "client/cpp/file.h"
-#include "client/cpp/npy.h"
 
 namespace tensord::client {
 namespace {
@@ -41,7 +40,8 @@ Examples:
   tensorctl infer pooling:2 tokens=tokens.npy mask='[[1,1,0]]'
   tensorctl infer peaks heatmap.npy -o scores=s.npy -o indices=i.npy)"),
         {{"-o,--output", "[NAME=]FILE",
-          "Write that output, or the only one, as .npy; repeatable", &outputs_},
+          "Write that output, or the only one, as .npy or .json; repeatable",
+          &outputs_},
          {"--json", "", "Print every element as JSON, one output on each line",
           &json_}}};
   }
@@ -52,8 +52,9 @@ Examples:
         const InferRequest request,
         ReadInferRequest(client, arguments[0], arguments.subspan(1)));
     ABSL_ASSIGN_OR_RETURN(const auto results, client.Infer(request));
-    for (const std::string& output : outputs_)
+    for (const std::string& output : outputs_) {
       ABSL_RETURN_IF_ERROR(Save(results, output));
+    }
     if (!outputs_.empty()) return absl::OkStatus();
     for (const auto& [name, tensor] : results) {
       ABSL_ASSIGN_OR_RETURN(
@@ -70,15 +71,16 @@ Examples:
   static absl::Status Save(const std::vector<NamedTensor>& results,
                            const std::string& output) {
     const size_t equals = output.find('=');
-    if (equals == std::string::npos && results.size() == 1)
-      return WriteNpy(output, results[0].tensor);
+    if (equals == std::string::npos && results.size() == 1) {
+      return WriteOutput(output, results[0].tensor);
+    }
     const auto result = std::ranges::find(results, output.substr(0, equals),
                                           &NamedTensor::name);
     if (equals == std::string::npos || result == results.end()) {
       return Invalid("--output: ", Quote(output),
                      " is not NAME=FILE for one of ", ListNames(results));
     }
-    return WriteNpy(output.substr(equals + 1), result->tensor);
+    return WriteOutput(output.substr(equals + 1), result->tensor);
   }
 
   std::vector<std::string> outputs_;
@@ -110,8 +112,9 @@ Examples:
   static absl::Status List(const Client& client) {
     ABSL_ASSIGN_OR_RETURN(const auto models, client.ListModels());
     Table table = {{"NAME", "VERSION", "STATE", "REASON"}};
-    for (const ModelIndexEntry& model : models)
+    for (const ModelIndexEntry& model : models) {
       table.push_back({model.name, model.version, model.state, model.reason});
+    }
     return Print(FormatTable(table));
   }
 
@@ -121,10 +124,12 @@ Examples:
     Table table = {{"model", model.name},
                    {"versions", absl::StrJoin(model.versions, ", ")},
                    {"platform", model.platform}};
-    for (const auto& port : model.inputs)
+    for (const auto& port : model.inputs) {
       table.push_back({"input", port.name, ToString(port.type)});
-    for (const auto& port : model.outputs)
+    }
+    for (const auto& port : model.outputs) {
       table.push_back({"output", port.name, ToString(port.type)});
+    }
     return Print(FormatTable(table));
   }
 };

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "client/cli/elements.h"
 #include "client/cpp/file.h"
+#include "client/cpp/npy.h"
 
 namespace tensord::client {
 namespace {
@@ -22,7 +25,9 @@ class ListWriter {
       : tensor_(tensor), edge_(edge) {}
 
   std::string Write() {
-    if (edge_ > 0) List(0, 0);  // Finds the columns' width.
+    if (edge_ > 0) {
+      List(0, 0);  // Finds the columns' width.
+    }
     text_.clear();
     shown_ = line_start_ = 0;
     List(0, 0);
@@ -104,8 +109,9 @@ std::string FormatTable(const Table& table) {
   std::vector<size_t> widths;
   for (const auto& row : table) {
     widths.resize(std::max(widths.size(), row.size()));
-    for (size_t i = 0; i < row.size(); ++i)
+    for (size_t i = 0; i < row.size(); ++i) {
       widths[i] = std::max(widths[i], row[i].size());
+    }
   }
   std::string text;
   for (const auto& row : table) {
@@ -125,5 +131,11 @@ std::string Printable(std::string_view text) {
 }
 
 absl::Status Print(std::string_view text) { return WriteFile("-", {text}); }
+
+absl::Status WriteOutput(const std::string& path, const Tensor& tensor) {
+  if (!absl::EndsWithIgnoreCase(path, ".json")) return WriteNpy(path, tensor);
+  ABSL_ASSIGN_OR_RETURN(const std::string json, FormatJson(tensor));
+  return WriteFile(path, {json});
+}
 
 }  // namespace tensord::client

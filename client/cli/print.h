@@ -30,6 +30,9 @@ std::string Printable(std::string_view text);
 // Writes to standard output.
 absl::Status Print(std::string_view text);
 
+// Writes JSON if the path ends in ".json", and otherwise .npy.
+absl::Status WriteOutput(const std::string& path, const Tensor& tensor);
+
 }  // namespace tensord::client
 
 #endif  // TENSORD_CLIENT_CLI_PRINT_H_

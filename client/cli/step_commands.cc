@@ -10,7 +10,6 @@
 #include "client/cli/step_syntax.h"
 #include "client/cpp/client.h"
 #include "client/cpp/file.h"
-#include "client/cpp/npy.h"
 
 namespace tensord::client {
 namespace {
@@ -21,7 +20,8 @@ class Runner {
   void AddTo(std::vector<Flag>& flags) {
     input_.AddTo(flags);
     flags.push_back({"-o,--output", "FILE",
-                     "Write .npy there; - is standard output", &output_});
+                     "Write .npy or .json there; - is standard output",
+                     &output_});
     flags.push_back(
         {"--json", "",
          "Give every element as JSON, in place of a summary or .npy", &json_});
@@ -33,11 +33,11 @@ class Runner {
     ABSL_ASSIGN_OR_RETURN(const Client client, Client::Create(options));
     ABSL_ASSIGN_OR_RETURN(const Result result, client.Run(input, steps));
     const Tensor& output = result.output;
-    if (json_ || output_.ends_with(".json")) {
+    if (json_) {
       ABSL_ASSIGN_OR_RETURN(const std::string json, FormatJson(output));
       return WriteFile(output_.empty() ? "-" : output_, {json});
     }
-    if (!output_.empty()) return WriteNpy(output_, output);
+    if (!output_.empty()) return WriteOutput(output_, output);
     return Print(
         absl::StrCat(ToString(output.type()), "\n", FormatArray(output)));
   }
@@ -146,8 +146,9 @@ Examples:
     ABSL_ASSIGN_OR_RETURN(const Client client, Client::Create(options));
     ABSL_ASSIGN_OR_RETURN(const auto stages, client.Explain(type, steps));
     Table table = {{"input", ToString(type)}};
-    for (const Stage& stage : stages)
+    for (const Stage& stage : stages) {
       table.push_back({stage.implementation, ToString(stage.output)});
+    }
     return Print(FormatTable(table));
   }
 

@@ -33,8 +33,9 @@ const FieldDescriptor* FindField(const Message& message,
 
 std::string FieldNames(const Message& message) {
   std::vector<std::string> names(message.GetDescriptor()->field_count());
-  for (size_t i = 0; i < names.size(); ++i)
+  for (size_t i = 0; i < names.size(); ++i) {
     names[i] = Spelling(message.GetDescriptor()->field(i)->name());
+  }
   return absl::StrJoin(names, ", ");
 }
 
@@ -82,18 +83,21 @@ absl::Status SetField(Message& message, const FieldDescriptor& field,
   } else if (const auto* type = field.enum_type()) {
     const auto* value = type->FindValueByName(
         absl::AsciiStrToUpper(absl::StrReplaceAll(text, {{"-", "_"}})));
-    if (value == nullptr)
+    if (value == nullptr) {
       return Invalid(Quote(text), " is not one of ", ValueNames(*type, ", "));
+    }
     reflection.SetEnum(&message, &field, value);
   } else if (field.type() == FieldDescriptor::TYPE_BOOL) {
     bool truth = true;
-    if (!text.empty() && !absl::SimpleAtob(text, &truth))
+    if (!text.empty() && !absl::SimpleAtob(text, &truth)) {
       return Invalid(Quote(text), " is not true or false");
+    }
     reflection.SetBool(&message, &field, truth);
   } else if (field.type() == FieldDescriptor::TYPE_DOUBLE) {
     double real;
-    if (!absl::SimpleAtod(text, &real))
+    if (!absl::SimpleAtod(text, &real)) {
       return Invalid(Quote(text), " is not a number");
+    }
     reflection.SetDouble(&message, &field, real);
   } else if (field.message_type() == v1::Scalar::descriptor()) {
     return SetScalar(google::protobuf::DynamicCastMessage<v1::Scalar>(
@@ -163,8 +167,9 @@ absl::StatusOr<std::vector<v1::Step>> ParseSteps(Arguments arguments) {
 absl::StatusOr<v1::Step> NewStep(std::string_view name) {
   v1::Step step;
   const FieldDescriptor* field = FindField(step, name);
-  if (field == nullptr)
+  if (field == nullptr) {
     return Invalid(Quote(name), " is not one of the steps ", FieldNames(step));
+  }
   v1::Step::GetReflection()->MutableMessage(&step, field);
   return step;
 }

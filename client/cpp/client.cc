@@ -14,7 +14,7 @@ namespace {
 
 constexpr char kRetryAfter[] = "tensord.v1/retry-after";
 
-v1::RunRequest WithoutElements(const TensorType& type, Steps steps) {
+v1::RunRequest TypeAndSteps(const TensorType& type, Steps steps) {
   v1::RunRequest request;
   v1::Tensor& input = *request.mutable_input();
   input.set_dtype(static_cast<v1::DataType>(type.dtype));
@@ -30,9 +30,7 @@ v1::RunRequest WithoutElements(const TensorType& type, Steps steps) {
 // Of a tensor or a stage.
 template <typename Message>
 absl::StatusOr<TensorType> TypeOf(const Message& message) {
-  const std::optional<DType> dtype = FindDType([&](const DTypeInfo& info) {
-    return static_cast<int>(info.dtype) == message.dtype();
-  });
+  const std::optional<DType> dtype = wire::ToDType(message.dtype());
   if (!dtype) return wire::BadReply("unknown dtype ", message.dtype());
   return TensorType{*dtype, {message.shape().begin(), message.shape().end()}};
 }
@@ -47,20 +45,6 @@ absl::Status ToStatus(const v1::Error& error) {
                           absl::Milliseconds(error.retry_after_ms()))));
   }
   return status;
-}
-
-absl::StatusOr<Result> ToResult(const v1::RunResponse& response) {
-  if (response.has_error()) return ToStatus(response.error());
-  const v1::Tensor& output = response.output();
-  ABSL_ASSIGN_OR_RETURN(TensorType type, TypeOf(output));
-  if (output.has_quantization()) {
-    type.quantization = {output.quantization().scale(),
-                         output.quantization().zero_point()};
-  }
-  absl::StatusOr<Tensor> tensor =
-      Tensor::FromBytes(std::move(type), std::string(output.data()));
-  if (!tensor.ok()) return wire::BadReply(tensor.status().message());
-  return Result{*std::move(tensor), response.stats()};
 }
 
 using Results = std::vector<absl::StatusOr<Result>>;
@@ -82,7 +66,7 @@ absl::Status RunSome(Channel& channel, absl::Span<const Request> requests,
                           indices.size(), " requests");
   }
   for (int i = 0; i < reply.responses_size(); ++i) {
-    results[indices[i]] = ToResult(reply.responses(i));
+    results[indices[i]] = wire::ToResult(reply.responses(i));
   }
   return absl::OkStatus();
 }
@@ -90,9 +74,23 @@ absl::Status RunSome(Channel& channel, absl::Span<const Request> requests,
 }  // namespace
 
 v1::RunRequest wire::ToMessage(const Tensor& input, Steps steps) {
-  v1::RunRequest request = WithoutElements(input.type(), steps);
+  v1::RunRequest request = TypeAndSteps(input.type(), steps);
   request.mutable_input()->set_data(ShareElements(input));
   return request;
+}
+
+absl::StatusOr<Result> wire::ToResult(const v1::RunResponse& response) {
+  if (response.has_error()) return ToStatus(response.error());
+  const v1::Tensor& output = response.output();
+  ABSL_ASSIGN_OR_RETURN(TensorType type, TypeOf(output));
+  if (output.has_quantization()) {
+    type.quantization = {output.quantization().scale(),
+                         output.quantization().zero_point()};
+  }
+  absl::StatusOr<Tensor> tensor =
+      Tensor::FromBytes(std::move(type), std::string(output.data()));
+  if (!tensor.ok()) return BadReply(tensor.status().message());
+  return Result{*std::move(tensor), response.stats()};
 }
 
 std::optional<absl::Duration> RetryAfter(const absl::Status& status) {
@@ -119,7 +117,7 @@ absl::StatusOr<Result> Stream::Receive() {
   ended_ = !reply.ok();
   ABSL_ASSIGN_OR_RETURN(const auto response,
                         wire::Decode<v1::RunResponse>(reply));
-  return ToResult(response);
+  return wire::ToResult(response);
 }
 
 absl::StatusOr<Result> Client::Run(const Tensor& input, Steps steps,
@@ -128,7 +126,7 @@ absl::StatusOr<Result> Client::Run(const Tensor& input, Steps steps,
       const auto response,
       wire::Call<v1::RunResponse>(*channel_, wire::kRun,
                                   wire::ToMessage(input, steps), options));
-  return ToResult(response);
+  return wire::ToResult(response);
 }
 
 absl::StatusOr<std::vector<absl::StatusOr<Result>>> Client::RunBatch(
@@ -165,7 +163,7 @@ absl::StatusOr<std::vector<Stage>> Client::Explain(
   ABSL_ASSIGN_OR_RETURN(
       const auto response,
       wire::Call<v1::ExplainResponse>(*channel_, wire::kExplain,
-                                      WithoutElements(input, steps), options));
+                                      TypeAndSteps(input, steps), options));
   std::vector<Stage> stages;
   for (const v1::ExplainResponse::Stage& stage : response.stages()) {
     ABSL_ASSIGN_OR_RETURN(TensorType output, TypeOf(stage));

@@ -56,22 +56,29 @@ absl::StatusOr<std::vector<ModelMetadata::Port>> ToPorts(
 
 }  // namespace
 
-absl::StatusOr<absl::Cord> wire::Encode(const InferRequest& request) {
+inference::ModelInferRequest wire::WithoutElements(
+    const InferRequest& request) {
   inference::ModelInferRequest message;
   message.set_model_name(request.model);
   message.set_model_version(request.version);
-  absl::Cord raw_inputs;
   for (const auto& [name, tensor] : request.inputs) {
     auto& input = *message.add_inputs();
     input.set_name(name);
     input.set_datatype(Info(tensor.dtype()).inference_name);
     input.mutable_shape()->Assign(tensor.shape().begin(), tensor.shape().end());
-    AppendRawInput(tensor, raw_inputs);
   }
   for (const std::string& name : request.outputs) {
     message.add_outputs()->set_name(name);
   }
-  return Encode(message, raw_inputs);
+  return message;
+}
+
+absl::StatusOr<absl::Cord> wire::Encode(const InferRequest& request) {
+  absl::Cord raw_inputs;
+  for (const NamedTensor& input : request.inputs) {
+    AppendRawInput(input.tensor, raw_inputs);
+  }
+  return Encode(WithoutElements(request), raw_inputs);
 }
 
 absl::StatusOr<std::vector<NamedTensor>> Client::Infer(

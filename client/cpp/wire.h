@@ -4,6 +4,7 @@
 #define TENSORD_CLIENT_CPP_WIRE_H_
 
 #include <cstddef>
+#include <optional>
 #include <string>
 
 #include "absl/status/status.h"
@@ -12,10 +13,15 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/str_cat.h"
 #include "client/cpp/channel.h"
+#include "client/cpp/client.h"
 #include "client/cpp/models.h"
 #include "client/cpp/tensor.h"
 #include "google/protobuf/message_lite.h"
 #include "tensord/v1/tensord.pb.h"
+
+namespace inference {
+class ModelInferRequest;
+}  // namespace inference
 
 namespace tensord::client::wire {
 
@@ -33,6 +39,17 @@ inline std::string InferenceMethod(std::string_view name) {
 // Both share the tensors' elements.
 v1::RunRequest ToMessage(const Tensor& input, absl::Span<const v1::Step> steps);
 absl::StatusOr<absl::Cord> Encode(const InferRequest& request);
+
+inference::ModelInferRequest WithoutElements(const InferRequest& request);
+
+// The output, or the error in its place.
+absl::StatusOr<Result> ToResult(const v1::RunResponse& response);
+
+inline std::optional<DType> ToDType(v1::DataType type) {
+  return FindDType([&](const DTypeInfo& info) {
+    return static_cast<int>(info.dtype) == type;
+  });
+}
 
 // The tensor's own memory, which the cord keeps alive.
 inline absl::Cord ShareElements(const Tensor& tensor) {

@@ -1,0 +1,2 @@
+tensord_test(client_cli)
+tensord_add_subdirectories()

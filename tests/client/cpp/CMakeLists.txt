@@ -1,0 +1,1 @@
+tensord_test(client_cpp)
