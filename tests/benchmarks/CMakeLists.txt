@@ -1,4 +1,8 @@
+add_library(kernel_contest STATIC contest.cc)
+target_link_libraries(kernel_contest PUBLIC server_steps)
+
 add_executable(kernel_bench kernel_bench.cc)
-target_link_libraries(kernel_bench PRIVATE server_steps absl::flags absl::flags_parse)
-# Until every family has its kernels.
-target_link_options(kernel_bench PRIVATE -no-pie -Wl,--unresolved-symbols=ignore-all)
+target_link_libraries(kernel_bench PRIVATE kernel_contest absl::flags absl::flags_parse)
+
+add_executable(kernel_worker kernel_worker.cc)
+target_link_libraries(kernel_worker PRIVATE kernel_contest server_scheduler)

@@ -1,0 +1,32 @@
+"""Measures what serving costs. Exits with 1 if a target is missed."""
+
+import argparse
+import sys
+
+from measure import SIZES, Bench, print_table
+from parts import PARTS
+from servers import Servers
+
+
+def main() -> int:
+    parts = {part.__name__.replace("_", "-"): part for part in PARTS}
+    parser = argparse.ArgumentParser(prog="./dev bench serving", description=__doc__)
+    parser.add_argument("--part", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--size", nargs="+", choices=SIZES, default=list(SIZES))
+    parser.add_argument("--seconds", type=float, default=1, help="of each run")
+    parser.add_argument("--rounds", type=int, default=3, help="runs in a median")
+    flags = parser.parse_args()
+    if flags.seconds <= 0 or flags.rounds <= 0:
+        parser.error("--seconds and --rounds must be above 0")
+
+    bench = Bench(flags.seconds, flags.rounds, [SIZES[name] for name in flags.size])
+    for name in flags.part:
+        print(f"## {parts[name].__doc__}\n", flush=True)
+        with Servers() as servers:
+            parts[name](bench, servers)
+    if bench.verdicts:
+        print_table(["figure", "measured", "target", ""], bench.verdicts)
+    return any(verdict[-1] != "met" for verdict in bench.verdicts)
+
+
+sys.exit(main())
