@@ -1,0 +1,102 @@
+"""A channel and its methods, for either kind of client."""
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from tensord import _protos
+
+File = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Tls:
+    """PEM files. Without `ca_file`, gRPC's default authorities are trusted."""
+
+    ca_file: File | None = None
+    cert_file: File | None = None  # With `key_file`, for mutual TLS.
+    key_file: File | None = None
+    server_name: str | None = None  # If the certificate's is not the address's.
+
+
+def _options(max_attempts: int) -> list[tuple[str, Any]]:
+    if not 1 <= max_attempts <= 5:
+        raise ValueError(f"max_attempts: {max_attempts} is not from 1 to 5")
+    policy = {
+        "retryableStatusCodes": ["UNAVAILABLE"],
+        "maxAttempts": max_attempts,
+        "initialBackoff": "0.02s",
+        "backoffMultiplier": 3,
+        "maxBackoff": "1s",
+    }
+    config: dict[str, Any] = {"loadBalancingConfig": [{"round_robin": {}}]}
+    if max_attempts > 1:
+        config["methodConfig"] = [{"name": [{}], "retryPolicy": policy}]
+    return [
+        ("grpc.service_config", json.dumps(config)),
+        ("grpc.service_config_disable_resolution", 1),
+        ("grpc.max_receive_message_length", -1),
+        # By default, a request above 256 KiB gets no second attempt.
+        ("grpc.per_rpc_retry_buffer_size", 2**31 - 1),
+        # By default, a server that came back could go unnoticed for two minutes.
+        ("grpc.initial_reconnect_backoff_ms", 100),
+        ("grpc.max_reconnect_backoff_ms", 1000),
+        ("grpc.use_local_subchannel_pool", 1),
+        ("grpc.enable_http_proxy", 0),
+    ]
+
+
+class Connection:
+    """`api` is the module grpc, or grpc.aio."""
+
+    def __init__(
+        self,
+        api: Any,
+        address: str,
+        timeout: float | None,
+        max_attempts: int,
+        tls: Tls | None,
+        token: str | None,
+    ) -> None:
+        options = _options(max_attempts)
+        if tls is None:
+            self.channel = api.insecure_channel(address, options)
+        else:
+            files = tls.ca_file, tls.key_file, tls.cert_file
+            if (tls.key_file is None) != (tls.cert_file is None):
+                raise ValueError("tls: cert_file and key_file go together")
+            pems = (None if file is None else Path(file).read_bytes() for file in files)
+            if tls.server_name:
+                options.append(("grpc.ssl_target_name_override", tls.server_name))
+            self.channel = api.secure_channel(
+                address, grpc.ssl_channel_credentials(*pems), options
+            )
+        metadata = (("authorization", f"Bearer {token.strip()}"),) if token else ()
+
+        def method(
+            path: str, response: Any, streams: bool = False
+        ) -> Callable[..., Any]:
+            kind = self.channel.stream_stream if streams else self.channel.unary_unary
+            call = kind(path, lambda m: m.SerializeToString(), response.FromString)
+            return partial(
+                call, metadata=metadata, timeout=None if streams else timeout
+            )
+
+        native, models = (
+            "/tensord.v1.TensorService/",
+            "/inference.GRPCInferenceService/",
+        )
+        self.run = method(native + "Run", _protos.RunResponse)
+        self.run_batch = method(native + "RunBatch", _protos.RunBatchResponse)
+        self.run_stream = method(
+            native + "RunStream", _protos.RunResponse, streams=True
+        )
+        self.explain = method(native + "Explain", _protos.ExplainResponse)
+        self.infer = method(models + "ModelInfer", _protos.ModelInferResponse)
+        self.ready = method(models + "ServerReady", _protos.ServerReadyResponse)
