@@ -1,0 +1,82 @@
+image:
+  # Build it with `./dev image`, and push it to a registry that the cluster reads.
+  repository: tensord
+  tag: latest
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+# Ignored while autoscaling is on.
+replicas: 2
+
+# The server sizes its workers and memory budget from the limits.
+resources:
+  requests:
+    cpu: "2"
+    memory: 1Gi
+  limits:
+    cpu: "2"
+    memory: 1Gi
+
+models:
+  # Any volume source, such as {persistentVolumeClaim: {claimName: models}}.
+  volume: {}
+  subPath: ""
+  # Fail a new pod if any model fails to load, which halts a bad rollout.
+  required: true
+  # How often to look for changed models; 0 for never.
+  pollSeconds: 0
+
+tls:
+  # A Secret with tls.crt and tls.key, as cert-manager writes it.
+  secretName: ""
+  # Require client certificates from the Secret's ca.crt.
+  mutual: false
+
+tokens:
+  # A Secret whose entry `key` holds bearer tokens, one a line.
+  secretName: ""
+  key: tokens
+
+# The pod's grace period is their sum and 5 seconds.
+drain:
+  # Keep serving while the pod's removal reaches every client.
+  delaySeconds: 5
+  timeoutSeconds: 25
+
+# Further flags. The last value of a flag wins.
+extraArgs: []
+
+service:
+  type: ClusterIP
+  port: 8001
+  annotations: {}
+
+autoscaling:
+  enabled: false
+  minReplicas: 2
+  maxReplicas: 10
+  targetCPUUtilizationPercentage: 60
+
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+
+# Needs the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 15s
+  labels: {}
+
+# Admits only these peers, and lets the server open no connection.
+networkPolicy:
+  enabled: false
+  clients:
+    - podSelector: {}
+  scrapers:
+    - namespaceSelector: {}
+
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}

@@ -1,0 +1,35 @@
+# Lets KServe run a model on tensord. Set `image` to where you pushed it.
+apiVersion: serving.kserve.io/v1alpha1
+kind: ServingRuntime
+metadata:
+  name: tensord
+spec:
+  annotations:
+    prometheus.kserve.io/path: /metrics
+    prometheus.kserve.io/port: "8002"
+  # It runs only some operators, so a model must ask for this runtime by name.
+  supportedModelFormats:
+    - {name: onnx, autoSelect: false}
+    - {name: tflite, autoSelect: false}
+  protocolVersions: [grpc-v2]
+  containers:
+    - name: kserve-container
+      image: tensord:latest
+      imagePullPolicy: IfNotPresent
+      args:
+        - --model-repository=/mnt/models
+        - --model-name={{.Name}}
+        - --require-models
+        - --drain-delay=5s
+        - --drain-timeout=20s
+      ports:
+        - {name: h2c, containerPort: 8001, protocol: TCP}
+      resources:
+        requests: {cpu: "1", memory: 1Gi}
+        limits: {cpu: "1", memory: 1Gi}
+      securityContext:
+        runAsNonRoot: true
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities: {drop: [ALL]}
+        seccompProfile: {type: RuntimeDefault}
