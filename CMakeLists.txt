@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(tensord VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TENSORD_BUILD_TESTS "Build the tests and benchmarks" ON)
+option(TENSORD_FUZZ "Link the fuzz targets with libFuzzer; needs Clang" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -33,7 +34,13 @@ include(cmake/targets.cmake)
 add_subdirectory(protos)
 tensord_add_subdirectories(kernels server client)
 
-if(TENSORD_BUILD_TESTS)
+# The installed programs look for their libraries only beside themselves.
+set_target_properties(tensord tensorctl PROPERTIES
+  INSTALL_RPATH "$ORIGIN/../lib" INSTALL_REMOVE_ENVIRONMENT_RPATH ON)
+install(TARGETS tensord tensorctl COMPONENT programs)
+
+if(TENSORD_BUILD_TESTS AND EXISTS ${PROJECT_SOURCE_DIR}/tests)
+  add_custom_target(unit_tests)
   find_package(GTest CONFIG REQUIRED)
   enable_testing()
   add_subdirectory(tests)

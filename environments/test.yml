@@ -13,5 +13,6 @@ dependencies:
   - tritonclient=2.46
   - scikit-image=0.26
   - grpcurl=1.9
-  - prometheus=2
+  - pyyaml=6
+  - pip
   - mypy=1.20

@@ -35,3 +35,17 @@ use_environment() {
   fi
   PATH=$prefix/bin:$PATH
 }
+
+# conda-forge's Prometheus comes without promtool, so this unpacks Debian's or
+# Ubuntu's package. It installs nothing on the system, and needs no root.
+use_promtool() {
+  local folder=$ENVIRONMENTS/promtool package
+  PATH=$PATH:$folder/usr/bin
+  type -P promtool >/dev/null && return
+  mkdir -p "$folder/lists/partial"
+  local apt=(apt-get -qq -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder"
+    -o "APT::Sandbox::User=$(id -un)")
+  "${apt[@]}" update
+  (cd "$folder" && "${apt[@]}" download '?name(^prometheus$)|?name(^promtool$)')
+  for package in "$folder"/*.deb; do dpkg-deb --extract "$package" "$folder"; done
+}

@@ -25,13 +25,12 @@ format() {
 lint_cpp() {
   clang-format --dry-run --Werror "$@"
   build protos # clang-tidy needs the generated headers.
+  local flags
+  read -ra flags < <(clang_flags)
   # Headers are checked through the sources that include them.
   printf '%s\n' "$@" | sed -n '/\.cc$/p' |
     xargs --no-run-if-empty --max-procs="${JOBS:-$(nproc)}" --max-args=1 \
-      clang-tidy -p build --quiet --extra-arg=-w \
-      --extra-arg=--gcc-toolchain="$ENVIRONMENTS/build" \
-      --extra-arg=--target="$(g++ -dumpmachine)" \
-      --extra-arg=--sysroot="$(g++ -print-sysroot)"
+      clang-tidy -p build --quiet --extra-arg=-w "${flags[@]/#/--extra-arg=}"
 }
 
 lint_python() {

@@ -99,7 +99,7 @@ CLI::Option* Bind(CLI::App& app, const Flag& flag) {
               throw CLI::ValidationError(
                   name, Quote(text) + " is not a duration such as 5s or 20ms");
             }
-          });
+          })->take_last();
     } else {
       return app.add_option(flag.names, *target)->allow_extra_args(false);
     }

@@ -126,8 +126,22 @@ absl::Status Connection::ToError(const grpc::Status& status) const {
     if (absl::StrContains(message, "last error: ")) {
       message.erase(0, message.rfind(": ") + 2);
     }
+    // A server that dislikes the handshake hangs up without a word.
+    const bool hung_up = absl::StrContainsIgnoreCase(message, "closed") ||
+                         absl::StrContainsIgnoreCase(message, "reset") ||
+                         absl::StrContainsIgnoreCase(message, "broken pipe");
+    if (hung_up) {
+      message += options_.tls ? " (does it use TLS, and accept this client's "
+                                "certificate?)"
+                              : " (does it need TLS?)";
+    } else if (absl::StrContains(message, "wrong version number")) {
+      message += " (does it use TLS?)";
+    }
     message = absl::StrCat("cannot reach a server at ", options_.address, ": ",
                            message);
+  } else if (status.error_code() == grpc::StatusCode::DEADLINE_EXCEEDED) {
+    message = absl::StrCat("no answer from ", options_.address, " within ",
+                           absl::FormatDuration(options_.timeout));
   }
   return {static_cast<absl::StatusCode>(status.error_code()), message};
 }

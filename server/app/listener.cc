@@ -3,6 +3,7 @@
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/server_builder.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <vector>
@@ -38,6 +39,11 @@ void Configure(const ServerOptions& options, grpc::ServerBuilder& builder) {
   };
   set(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Or a second server would share the port.
   set(GRPC_ARG_ENABLE_CHANNELZ, 0);
+  // Left to probe the link, gRPC widens every stream's window until whole
+  // messages arrive unasked. A message that is being read gets 1 MiB more.
+  set(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  set(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, rpc::kUngatedBytes);
+  set(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
   set(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxStreamsPerConnection);
   set(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS, options.max_connections);
   set(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, Milliseconds(10s));
@@ -98,6 +104,13 @@ absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(
         << " may call it; see --token-file and --tls-client-ca";
   }
   return server;
+}
+
+void RemoveSocketFiles(const ServerOptions& options) {
+  for (const std::string& text : options.listen) {
+    const absl::StatusOr<Address> address = Address::Parse(text);
+    if (address.ok() && address->is_unix()) unlink(address->path.c_str());
+  }
 }
 
 }  // namespace tensord

@@ -21,6 +21,9 @@ int64_t MaxMessageBytes(const ServerOptions& options);
 absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(
     const ServerOptions& options, rpc::Dispatcher& dispatcher);
 
+// Removes the Unix sockets that Listen() made.
+void RemoveSocketFiles(const ServerOptions& options);
+
 }  // namespace tensord
 
 #endif  // TENSORD_SERVER_APP_LISTENER_H_

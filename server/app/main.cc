@@ -5,20 +5,18 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
-#include <thread>
 #include <variant>
 
 #include "absl/log/log.h"
 #include "absl/time/time.h"
 #include "server/app/flags.h"
 #include "server/app/heap.h"
+#include "server/app/listener.h"
 #include "server/app/server.h"
 #include "server/telemetry/log.h"
 
 namespace tensord {
 namespace {
-
-using namespace std::chrono_literals;
 
 // Made before any thread, so that all leave these signals to Arrives().
 class StopSignal {
@@ -51,10 +49,7 @@ void RaiseDescriptorLimit() {
 absl::Status Serve(Server& server, const StopSignal& signal,
                    Clock::time_point end) {
   for (Clock::time_point now = Clock::now(); now < end; now = Clock::now()) {
-    if (signal.Arrives(std::min<Clock::duration>(
-            server.starting() ? 2ms : 250ms, end - now))) {
-      break;
-    }
+    if (signal.Arrives(std::min(server.tick_interval(), end - now))) break;
     if (absl::Status status = server.Tick(); !status.ok()) return status;
   }
   return absl::OkStatus();
@@ -81,16 +76,16 @@ absl::Status Serve(Server& server, const StopSignal& signal,
   LOG(INFO) << "stopping";
   Serve(server, signal, Clock::now() + options.drain_delay).IgnoreError();
   const Clock::time_point deadline = Clock::now() + options.drain_timeout;
-  // A kernel cannot be interrupted, so only leaving can keep to the deadline.
-  std::thread([&] {
-    while (Clock::now() < deadline &&
-           !signal.Arrives(deadline - Clock::now())) {
-    }
-    LOG(WARNING) << "stopped, with calls unfinished";
-    std::_Exit(EXIT_SUCCESS);
-  }).detach();
-  server.Stop(deadline);
-  LOG(INFO) << "stopped";
+  server.Drain();
+  // A second signal cuts the wait short.
+  bool drained = false;
+  while (!drained && !signal.Arrives(std::chrono::milliseconds(5)) &&
+         Clock::now() < deadline) {
+    server.Tick().IgnoreError();
+    drained = server.IsDrained();
+  }
+  RemoveSocketFiles(options);
+  LOG(INFO) << (drained ? "stopped" : "stopped, with calls unfinished");
   std::_Exit(EXIT_SUCCESS);
 }
 

@@ -11,6 +11,7 @@
 #include "inference/inference.pb.h"
 #include "server/app/address.h"
 #include "server/app/listener.h"
+#include "server/app/sockets.h"
 #include "server/rpc/inference/control.h"
 #include "server/rpc/inference/infer.h"
 #include "server/rpc/inference/metadata.h"
@@ -87,23 +88,23 @@ absl::Status Server::Tick() {
   return absl::OkStatus();
 }
 
+Clock::duration Server::tick_interval() const {
+  if (starting()) return 2ms;
+  return dispatcher_->reads_waiting() > 0 ? rpc::ReadGate::kSilence : 100ms;
+}
+
 void Server::Unready() {
   phase_ = Phase::kStopping;
   ReportHealth();
 }
 
-void Server::Stop(Clock::time_point deadline) {
+void Server::Drain() {
   executor_.scheduler().StopDelaying();
   dispatcher_->Drain();
-  // gRPC's Shutdown() would end a call that crosses it as CANCELLED, which
-  // clients do not retry, and would wait for health watchers, which never end.
-  while (dispatcher_->open_calls() > 0 && Clock::now() < deadline) {
-    dispatcher_->Sweep();
-    std::this_thread::sleep_for(5ms);
-  }
-  // What remains is to flush the last replies and say goodbye.
-  grpc_->Shutdown(std::chrono::system_clock::now() +
-                  std::min<Clock::duration>(deadline - Clock::now(), 1s));
+}
+
+bool Server::IsDrained() const {
+  return dispatcher_->open_calls() == 0 && UndeliveredBytes() == 0;
 }
 
 bool Server::live() {

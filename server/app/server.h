@@ -23,7 +23,7 @@
 
 namespace tensord {
 
-// One thread drives it: Start(), Tick() again and again, Unready(), Stop().
+// One thread drives it: Start(), Tick() again and again, Unready(), Drain().
 class Server {
  public:
   explicit Server(ServerOptions options);
@@ -34,18 +34,24 @@ class Server {
   // Fails only if required models did not load.
   absl::Status Tick();
 
-  bool starting() const { return phase_ == Phase::kStarting; }
+  // How soon the next Tick() is due.
+  Clock::duration tick_interval() const;
 
   // Tells load balancers to stay away, and serves on.
   void Unready();
 
-  // Takes no more calls and finishes the others, cancelling them at `deadline`.
-  // It returns later than that only while a kernel or a model load runs.
-  void Stop(Clock::time_point deadline);
+  // Refuses further calls as UNAVAILABLE, and finishes the others.
+  void Drain();
+
+  // Whether every reply has been delivered, so that the process may exit. A
+  // call that crosses the exit fails as UNAVAILABLE, which clients retry;
+  // gRPC's own Shutdown() would make it CANCELLED.
+  bool IsDrained() const;
 
  private:
   enum class Phase { kStarting, kServing, kStopping };
 
+  bool starting() const { return phase_ == Phase::kStarting; }
   bool live();
   bool ready() { return phase_ == Phase::kServing && live(); }
   rpc::Methods Methods();

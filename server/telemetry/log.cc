@@ -57,8 +57,9 @@ void StartLogging(LogFormat format) {
 
 std::string Quote(std::string_view text) {
   constexpr size_t kShown = 128;
-  return absl::StrCat(Escape(text.substr(0, kShown)),
-                      text.size() > kShown ? "..." : "");
+  const std::string escaped = Escape(text.substr(0, kShown));
+  return absl::StrCat("'", escaped.substr(1, escaped.size() - 2),
+                      text.size() > kShown ? "...'" : "'");
 }
 
 }  // namespace tensord

@@ -6,3 +6,5 @@ target_link_libraries(kernel_bench PRIVATE kernel_contest absl::flags absl::flag
 
 add_executable(kernel_worker kernel_worker.cc)
 target_link_libraries(kernel_worker PRIVATE kernel_contest server_scheduler)
+
+add_subdirectory(serving)

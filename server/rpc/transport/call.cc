@@ -8,9 +8,6 @@
 namespace tensord::rpc {
 namespace {
 
-// HTTP/2's own window lets about this much in unasked, so a turn is pointless.
-constexpr int64_t kUngatedBytes = 256 << 10;
-
 // A stream is not read while its client leaves this much unread.
 constexpr size_t kMaxUnsentBytes = 4 << 20;
 
@@ -184,12 +181,15 @@ void Call::Advance(Lock lock) {
   input_ = Input::kWaiting;
   at_gate_ = true;
   lock.unlock();
-  host_.gate.Enter({.id = this,
-                    .bytes = *bytes,
-                    .patient = method_.streams,
-                    .on_turn = [self = shared_from_this()](
-                                   bool admitted) { self->OnTurn(admitted); }},
-                   Clock::now());
+  host_.gate.Enter(
+      {.id = this,
+       .bytes = *bytes,
+       .patience = method_.streams            ? ReadGate::Patience::kEndless
+                   : host_.sizes.Guess(peer_) ? ReadGate::Patience::kNone
+                                              : ReadGate::Patience::kSome,
+       .on_turn = [self = shared_from_this()](
+                      bool admitted) { self->OnTurn(admitted); }},
+      Clock::now());
 }
 
 // A stream that keeps sending is slowed down, which suits it better than

@@ -1,5 +1,7 @@
 #include "server/rpc/transport/dispatcher.h"
 
+#include <malloc.h>
+
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -37,12 +39,16 @@ Dispatcher::Dispatcher(Methods methods, const Options& options,
                  [this] { return finished_.load(); });
   metrics.Export("tensord_reads_waiting",
                  "Large messages waiting for their turn to be read.",
-                 [this] { return host_.gate.waiting(); });
+                 [this] { return reads_waiting(); });
 }
 
 void Dispatcher::Sweep() {
   const Clock::time_point now = Clock::now();
-  host_.gate.Sweep(now);
+  if (reads_waiting() > 0) {
+    // The counts wrap at 4 GiB, which misleads one sweep at most.
+    const struct mallinfo heap = mallinfo();
+    host_.gate.Sweep(now, int64_t{heap.uordblks} + heap.hblkhd);
+  }
   if (options_.transfer_timeout == Clock::duration::zero()) return;
   for (const auto& call : Snapshot()) {
     call->CancelIfStalled(now - options_.transfer_timeout);

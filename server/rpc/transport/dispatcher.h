@@ -34,8 +34,10 @@ class Dispatcher final : public grpc::CallbackGenericService {
   Dispatcher(Methods methods, const Options& options, Scheduler& scheduler,
              const MemoryBudget& budget, Metrics& metrics);
 
-  // Applies the time limits. Call it a few times a second.
+  // Applies the time limits. Call it a few times a second, and as often as
+  // ReadGate::kSilence while reads are waiting.
   void Sweep();
+  int64_t reads_waiting() const { return host_.gate.waiting(); }
 
   // Refuses new streams and tensors, and ends each stream once what it has read
   // is answered.

@@ -39,7 +39,8 @@ void LogFailure(const absl::Status& why) {
   static std::atomic<int64_t> failures = 0;
   ++failures;
   LOG_EVERY_N_SEC(WARNING, 1)
-      << "request failed (" << failures << " so far): " << why;
+      << "request failed (" << failures << " so far): "
+      << why.ToString(absl::StatusToStringMode::kWithNoExtraData);
 }
 
 }  // namespace tensord::rpc

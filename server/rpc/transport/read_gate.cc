@@ -30,7 +30,7 @@ void PeerSizes::Learn(std::string_view peer, int64_t bytes) {
 
 void ReadGate::Enter(Reader reader, Clock::time_point now) {
   std::unique_lock lock(mutex_);
-  if (!reader.patient && !waiting_.empty() &&
+  if (reader.patience == Patience::kNone && !waiting_.empty() &&
       now - waiting_.front().since >= kCongested) {
     lock.unlock();
     return reader.on_turn(false);
@@ -47,6 +47,18 @@ void ReadGate::Leave(const void* id, Clock::time_point now) {
   std::unique_lock lock(mutex_);
   if (const auto found = index_.find(id); found != index_.end()) {
     Erase(found->second);
+  }
+  Advance(std::move(lock), now);
+}
+
+void ReadGate::Sweep(Clock::time_point now, int64_t heap_bytes) {
+  constexpr int64_t kNoise = 256 << 10;
+  std::unique_lock lock(mutex_);
+  if (heap_bytes > std::exchange(last_heap_bytes_, heap_bytes) + kNoise) {
+    last_progress_ = now;
+  }
+  while (!reading_.empty() && now - last_progress_ >= kSilence) {
+    Erase(reading_.begin());
   }
   Advance(std::move(lock), now);
 }
@@ -74,10 +86,11 @@ void ReadGate::Advance(std::unique_lock<std::mutex> lock,
     if (reading_.empty() || reading_bytes_ + next.reader.bytes <= capacity_) {
       turns.emplace_back(std::move(next.reader.on_turn), true);
       next.admitted = true;
-      next.since = now;
+      next.since = last_progress_ = now;
       reading_bytes_ += next.reader.bytes;
       reading_.splice(reading_.end(), waiting_, waiting_.begin());
-    } else if (!next.reader.patient && now - next.since >= kLongestWait) {
+    } else if (next.reader.patience != Patience::kEndless &&
+               now - next.since >= kLongestWait) {
       turns.emplace_back(std::move(next.reader.on_turn), false);
       Erase(waiting_.begin());
     } else {

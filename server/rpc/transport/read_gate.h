@@ -41,16 +41,23 @@ class ReadGate {
   // A sender this slow stops counting, so that it cannot keep others out.
   static constexpr auto kTurn = std::chrono::seconds(1);
 
-  // Once a reader has waited this long, the impatient are refused on arrival.
+  // And so do all senders, if nothing has arrived in this long.
+  static constexpr auto kSilence = std::chrono::milliseconds(10);
+  // The gate is congested once a reader has waited this long.
   static constexpr auto kCongested = std::chrono::milliseconds(200);
 
-  // And those of them who wait already are refused after this long.
   static constexpr auto kLongestWait = std::chrono::seconds(2);
+
+  enum class Patience {
+    kNone,     // Refused on arrival at a congested gate, and as kSome.
+    kSome,     // Refused after kLongestWait. For a message that may be small.
+    kEndless,  // Never refused.
+  };
 
   struct Reader {
     const void* id;
     int64_t bytes;
-    bool patient;  // Never refused.
+    Patience patience;
     std::function<void(bool admitted)> on_turn;
   };
 
@@ -63,8 +70,9 @@ class ReadGate {
   // Ends a turn or a wait, if `id` has one.
   void Leave(const void* id, Clock::time_point now);
 
-  // Applies the time limits.
-  void Sweep(Clock::time_point now) { Leave(nullptr, now); }
+  // Applies the time limits. `heap_bytes` is the process's memory in use, whose
+  // growth is the only sign that a message is arriving.
+  void Sweep(Clock::time_point now, int64_t heap_bytes);
 
   int64_t capacity() const { return capacity_; }
   int64_t waiting() const;
@@ -87,6 +95,8 @@ class ReadGate {
   absl::flat_hash_map<const void*, Entries::iterator> index_
       ABSL_GUARDED_BY(mutex_);
   int64_t reading_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  Clock::time_point last_progress_ ABSL_GUARDED_BY(mutex_);
+  int64_t last_heap_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 
 }  // namespace tensord::rpc

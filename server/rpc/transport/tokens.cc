@@ -65,8 +65,8 @@ absl::Status Tokens::Check(std::string_view authorization) const {
   constexpr std::string_view kScheme = "Bearer ";
   if (!absl::StartsWithIgnoreCase(authorization, kScheme)) {
     return absl::UnauthenticatedError(
-        "authorization: this server needs the header \"authorization: Bearer "
-        "TOKEN\"");
+        "authorization: this server needs a token, in the header "
+        "'authorization: Bearer TOKEN'");
   }
   const Digest given = DigestOf(
       absl::StripAsciiWhitespace(authorization.substr(kScheme.size())));

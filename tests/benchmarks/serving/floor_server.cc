@@ -71,7 +71,8 @@ int main(int argc, char** argv) {
           .AddListeningPort(argv[1], grpc::InsecureServerCredentials())
           .SetMaxReceiveMessageSize(INT_MAX)
           .AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0)
-          .RegisterService(&echo)
+          .AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20)
+.RegisterService(&echo)
           .BuildAndStart();
   if (server == nullptr) return 1;
   server->Wait();

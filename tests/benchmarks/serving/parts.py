@@ -153,6 +153,9 @@ def in_process(bench: Bench, servers: Servers) -> None:
     print_table(["model", "input", "in process, ms", "called", "shared memory"], rows)
 
 
-EXAMPLE_JOBS = []
+EXAMPLE_JOBS = [
+    ("letterbox", [("uint8", (1080, 1920, 3))]),
+    ("embedding_pool", [("float32", (32, 128, 384)), ("int64", (32, 128))]),
+]
 
 PARTS = [floor, peers, calls, batching, shared_memory, fairness, idle, in_process]

@@ -1,0 +1,10 @@
+# The programs that `./dev test-deploy` tries the chart and the monitoring on.
+name: tensord-deploy
+channels:
+  - conda-forge
+dependencies:
+  - kubernetes-helm=4
+  - kubernetes-server=1.34
+  - kubernetes-client=1.34
+  - etcd=3
+  - prometheus=2

@@ -1,0 +1,37 @@
+# shellcheck shell=bash
+# Builds with sanitizers, each in a folder of its own. Sourced by ./dev.
+
+# The packaged libraries are not instrumented, so Abseil's containers must keep
+# the layout that they have there.
+SANITIZER_FLAGS="-O1 -DNDEBUG -DNDEBUG_SANITIZER -fno-sanitize-recover=all"
+SANITIZER_FLAGS+=" -gline-tables-only -fno-omit-frame-pointer"
+
+# sanitized NAME SANITIZERS TARGET...
+sanitized() {
+  use_environment lint
+  use_environment build
+  local flags
+  flags="$(clang_flags) $SANITIZER_FLAGS -fsanitize=$2"
+  BUILD=build/$1 configure -DCMAKE_BUILD_TYPE=None -DTENSORD_FUZZ="$([[ $1 == fuzz ]] && echo ON)" \
+    -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS="$flags" \
+    -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_CXX_FLAGS="$flags"
+  BUILD=build/$1 build "${@:3}"
+}
+
+sanitize() {
+  sanitized asan address,undefined unit_tests
+  ctest --test-dir build/asan --parallel "$(nproc)" --output-on-failure
+  sanitized tsan thread server_scheduler_test
+  ctest --test-dir build/tsan --tests-regex scheduler --output-on-failure
+}
+
+# fuzz TARGET [SECONDS]
+fuzz() {
+  local target=${1:?name one of: request onnx tflite npy} corpus
+  sanitized fuzz address,undefined,fuzzer-no-link "${target}_fuzzer"
+  use_environment test
+  corpus=build/fuzz/corpus/$target
+  PYTHONPATH=tests/e2e python tests/fuzz/seeds.py "$target" "$corpus"
+  "build/fuzz/bin/${target}_fuzzer" "$corpus" -artifact_prefix="build/fuzz/$target-" \
+    -max_total_time="${2:-600}" -max_len=16384 -timeout=20 -malloc_limit_mb=256
+}

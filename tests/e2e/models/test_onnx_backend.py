@@ -1,0 +1,96 @@
+"""ONNX's own backend tests, for every operator that the manual lists."""
+
+import shutil
+from pathlib import Path
+
+import onnx
+import pytest
+from harness import docs
+from harness.inference import Client, assert_close
+from onnx import helper, numpy_helper
+from onnx.backend.test.loader import load_model_tests
+
+GROUPS = docs.operators("ONNX")
+LISTED = set().union(*GROUPS.values())
+FAMILIES = GROUPS["The four families"]
+INTEGERS = [f"{sign}INT{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)]
+NAMES = ["BOOL", "FLOAT16", "BFLOAT16", "FLOAT", "DOUBLE", *INTEGERS]
+TYPES = {onnx.TensorProto.DataType.Value(name) for name in NAMES}
+
+
+def nodes(graph):
+    for node in graph.node:
+        yield node
+        for attribute in node.attribute:
+            yield from nodes(attribute.g)
+
+
+def is_promised(model):
+    """Whether docs/operators.md says that it works."""
+    graph = model.graph
+    ports = [*graph.input, *graph.output]
+    return all(port.type.tensor_type.elem_type in TYPES for port in ports) and all(
+        node.op_type in LISTED
+        and node.domain in ("", "ai.onnx")
+        and all(attribute.s != b"cubic" for attribute in node.attribute)
+        for node in nodes(graph)
+    )
+
+
+def collect():
+    for kind in ("node", "simple", "pytorch-converted", "pytorch-operator"):
+        for test in load_model_tests(kind=kind):
+            model = onnx.load(Path(test.model_dir) / "model.onnx")
+            if is_promised(model):
+                yield f"{kind}_{test.name}", (test, model)
+
+
+TESTS = dict(collect())
+
+
+@pytest.fixture(scope="module")
+def client(start_module_server, tmp_path_factory):
+    repository = tmp_path_factory.mktemp("backend")
+    for name, (test, _) in TESTS.items():
+        shutil.copy(Path(test.model_dir) / "model.onnx", repository / f"{name}.onnx")
+    return Client(start_module_server(f"--model-repository={repository}"))
+
+
+def test_none_for_the_four_families_is_left_out():
+    used = [
+        {node.op_type for node in nodes(model.graph)} for _, model in TESTS.values()
+    ]
+    assert sum(operators <= FAMILIES for operators in used) >= 210
+
+
+def tensors(folder, side, ports):
+    return {
+        port.name: numpy_helper.to_array(onnx.load_tensor(file))
+        for i, port in enumerate(ports)
+        if (file := folder / f"{side}_{i}.pb").exists()
+    }
+
+
+@pytest.mark.parametrize("name", TESTS)
+def test_backend(client, name):
+    test, model = TESTS[name]
+    graph = model.graph
+    defaults = {tensor.name for tensor in graph.initializer}
+    inputs = [port for port in graph.input if port.name not in defaults]
+    (folder,) = Path(test.model_dir).glob("test_data_set_*")
+    got = client.call(name, tensors(folder, "input", inputs))
+    wanted = tensors(folder, "output", graph.output)
+    assert got.keys() == wanted.keys()
+    for key, want in wanted.items():
+        exact = want.dtype.kind in "biu"
+        assert_close(got[key], want, *(() if exact else (test.atol, test.rtol)))
+
+
+def test_the_manual_lists_exactly_the_operators_that_load(start_server, tmp_path):
+    names = {s.name for s in onnx.defs.get_all_schemas() if s.domain == ""}
+    for name in names:
+        port = helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)
+        graph = helper.make_graph([helper.make_node(name, [], ["y"])], "g", [], [port])
+        onnx.save(helper.make_model(graph), tmp_path / f"{name}.onnx")
+    index = Client(start_server(f"--model-repository={tmp_path}")).index()
+    assert {name for name in names if "not supported" not in index[name][1]} == LISTED
