@@ -92,14 +92,18 @@ CLI::Option* Bind(CLI::App& app, const Flag& flag) {
     if constexpr (std::is_same_v<T, bool>) {
       return app.add_flag(flag.names, *target);
     } else if constexpr (std::is_same_v<T, absl::Duration>) {
-      return app.add_option_function<std::string>(
-          flag.names, [target, name = flag.names](const std::string& text) {
-            if (!absl::ParseDuration(text, target) ||
-                *target < absl::ZeroDuration()) {
-              throw CLI::ValidationError(
-                  name, Quote(text) + " is not a duration such as 5s or 20ms");
-            }
-          })->take_last();
+      return app
+          .add_option_function<std::string>(
+              flag.names,
+              [target, name = flag.names](const std::string& text) {
+                if (!absl::ParseDuration(text, target) ||
+                    *target < absl::ZeroDuration()) {
+                  throw CLI::ValidationError(
+                      name,
+                      Quote(text) + " is not a duration such as 5s or 20ms");
+                }
+              })
+          ->take_last();
     } else {
       return app.add_option(flag.names, *target)->allow_extra_args(false);
     }

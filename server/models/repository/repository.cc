@@ -167,12 +167,12 @@ void Repository::Work(const std::stop_token& stop) {
   using Clock = std::chrono::steady_clock;
   const bool polls =
       options_.poll_interval.count() > 0 && !options_.path.empty();
-  Clock::time_point next_poll =
-      polls ? Clock::now() + options_.poll_interval : Clock::time_point::max();
+  const auto has_command = [this] { return !commands_.empty(); };
+  Clock::time_point next_poll = Clock::now() + options_.poll_interval;
   while (!stop.stop_requested()) {
     std::unique_lock lock(mutex_);
-    if (wake_.wait_until(lock, stop, next_poll,
-                         [this] { return !commands_.empty(); })) {
+    if (polls ? wake_.wait_until(lock, stop, next_poll, has_command)
+              : wake_.wait(lock, stop, has_command)) {
       absl::AnyInvocable<void()> command = std::move(commands_.front());
       commands_.pop_front();
       lock.unlock();

@@ -72,7 +72,7 @@ int main(int argc, char** argv) {
           .SetMaxReceiveMessageSize(INT_MAX)
           .AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0)
           .AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20)
-.RegisterService(&echo)
+          .RegisterService(&echo)
           .BuildAndStart();
   if (server == nullptr) return 1;
   server->Wait();

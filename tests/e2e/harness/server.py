@@ -15,7 +15,7 @@ from harness import BIN, wait_for
 from harness.native import Stub
 
 # Proxy variables must not carry a test's requests off this machine.
-_HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 CHANNEL_OPTIONS = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.max_receive_message_length", -1),
@@ -26,14 +26,14 @@ CHANNEL_OPTIONS = [
 class Server:
     """A tensord process. With `wait`, it is ready when the constructor returns."""
 
-    def __init__(self, *flags, wait=True, env=None, launcher=()):
+    def __init__(self, *flags, wait=True, env=None, launcher=(), programs=BIN):
         flags = [str(flag) for flag in flags]
         if not any(flag.startswith("--listen") for flag in flags):
             flags.append("--listen=127.0.0.1:0")
         self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
         self._channels = []
         self.process = subprocess.Popen(
-            [*launcher, BIN / "tensord", "--metrics-listen=127.0.0.1:0", *flags],
+            [*launcher, programs / "tensord", "--metrics-listen=127.0.0.1:0", *flags],
             stderr=self._log,
             env={**os.environ, **(env or {})},
         )
@@ -83,7 +83,7 @@ class Server:
         """The status and body of an HTTP request."""
         try:
             url = f"http://{self.http_address}{path}"
-            with _HTTP.open(url, timeout=timeout) as response:
+            with HTTP.open(url, timeout=timeout) as response:
                 return response.status, response.read().decode()
         except urllib.error.HTTPError as error:
             return error.code, error.read().decode()

@@ -7,6 +7,7 @@ import queue
 import re
 import socket
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -95,6 +96,14 @@ def test_threads_follow_the_cpus_allowed(start_server):
     Load(server.address, "float32[512,512]", "transpose", "--concurrency=16").level()
     assert server.metric("tensord_workers") == 1
     assert server.status("Threads") < 40
+
+
+def test_an_idle_server_sleeps(start_server):
+    server = start_server(f"--model-repository={ROOT / 'examples/models'}")
+    before = server.metric("process_cpu_seconds_total")
+    time.sleep(1)
+    # A thread that spun would take all that it could get of that second.
+    assert server.metric("process_cpu_seconds_total") - before < 0.1
 
 
 def test_a_json_log_is_one_object_a_line(start_server):

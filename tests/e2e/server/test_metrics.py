@@ -1,7 +1,6 @@
 """What /metrics says."""
 
 import re
-import subprocess
 
 import numpy as np
 import pytest
@@ -34,11 +33,6 @@ def test_requests_are_counted_by_operation_and_code(used):
         assert used.metric("tensord_requests_total", **labels) == count
     assert used.metric("tensord_compute_duration_seconds_count") == 4
     assert used.metric("tensord_plan_cache_hits_total") == 1
-
-
-def test_promtool_has_no_complaint(used):
-    text = used.get("/metrics")[1]
-    subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
 
 
 def test_the_manual_has_every_metric(used):

@@ -1,11 +1,11 @@
+"""The fixtures that every folder of tests has."""
+
 import subprocess
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
-
-from harness import BIN  # noqa: E402
-from harness.server import Server  # noqa: E402
+from harness import BIN
+from harness.server import Server
 
 
 @pytest.fixture(scope="session")
