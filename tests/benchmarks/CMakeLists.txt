@@ -5,6 +5,7 @@ add_executable(kernel_bench kernel_bench.cc)
 target_link_libraries(kernel_bench PRIVATE kernel_contest absl::flags absl::flags_parse)
 
 add_executable(kernel_worker kernel_worker.cc)
-target_link_libraries(kernel_worker PRIVATE kernel_contest server_scheduler)
+target_link_libraries(kernel_worker PRIVATE
+  kernel_contest server_models_onnx server_scheduler)
 
 add_subdirectory(serving)

@@ -25,6 +25,8 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "nlohmann/json.hpp"
+#include "server/graph/builder.h"
+#include "server/models/onnx/reader.h"
 #include "server/scheduler/scheduler.h"
 #include "tests/benchmarks/contest.h"
 
@@ -67,6 +69,25 @@ void Save(const std::string& prefix, TensorTypes types,
   }
 }
 
+// A workload has a `request`, or an ONNX `model` and the types of its `inputs`.
+Graph GraphOf(const Json& workload) {
+  if (!workload.contains("model")) {
+    return GraphOfRequest(workload.at("request").dump());
+  }
+  const auto model = ReadOnnxModel(workload["model"].get<std::string>());
+  QCHECK_OK(model);
+  GraphBuilder builder({});
+  std::vector<std::optional<Value>> inputs;
+  for (const Port& port : (*model)->signature().inputs) {
+    const std::vector<int64_t> shape =
+        workload.at("inputs").at(inputs.size()).at("shape");
+    inputs.emplace_back(
+        builder.AddInput({port.dtype, {shape.begin(), shape.end()}}).value());
+  }
+  Values outputs = (*model)->Build(inputs, builder).value();
+  return std::move(builder).Finish(std::move(outputs));
+}
+
 class Worker {
  public:
   Json Answer(const Json& command) {
@@ -82,7 +103,7 @@ class Worker {
  private:
   Json Load(const Json& workload) {
     plans_.clear();
-    contest_.emplace(GraphOfRequest(workload.at("request").dump()),
+    contest_.emplace(GraphOf(workload),
                      workload.value("integers_below", 256));
     Json types = Json::array();
     for (const Value output : contest_->graph().outputs) {

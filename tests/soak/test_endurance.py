@@ -9,9 +9,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import grpc
 import numpy as np
-import pytest
 from harness import wait_for
 from harness.http2 import RawClient
 from harness.inference import Client, adder, amount_of, publish

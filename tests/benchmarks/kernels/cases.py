@@ -34,7 +34,7 @@ def pool(kind, layout, window, stride=1, pad=0, rank=2):
 def graphs():
     def model(name, *inputs, **options):
         inputs = [{"dtype": dtype, "shape": shape} for dtype, shape in inputs]
-        path = f"examples/models/{name}/1/model.onnx"
+        path = f"examples/models/{name}/1/model.onnxtxt"
         return {"name": name, "model": path, "inputs": inputs, **options}
 
     tokens, mask = ("FLOAT32", [32, 128, 384]), ("INT64", [32, 128])
