@@ -2,12 +2,15 @@ cmake_minimum_required(VERSION 3.25)
 project(tensord VERSION 0.1.0 LANGUAGES C CXX)
 
 option(TENSORD_BUILD_TESTS "Build the tests and benchmarks" ON)
+# Most of a source's time goes on the libraries' headers, so this halves a build.
+option(TENSORD_UNITY_BUILD "Compile each folder as one translation unit" ON)
 option(TENSORD_FUZZ "Link the fuzz targets with libFuzzer; needs Clang" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 if(NOT CMAKE_BUILD_TYPE)

@@ -27,10 +27,16 @@ lint_cpp() {
   build protos # clang-tidy needs the generated headers.
   local flags
   read -ra flags < <(clang_flags)
-  # Headers are checked through the sources that include them.
-  printf '%s\n' "$@" | sed -n '/\.cc$/p' |
+  # Headers are checked through the sources that include them, and a source
+  # through its folder's translation unit, if it is part of one.
+  local file units
+  mapfile -t units < <(sed -n 's|.*"file": "\(.*/Unity/.*\)".*|\1|p' build/compile_commands.json)
+  for file in "$@"; do
+    [[ $file == *.cc ]] || continue
+    grep -lF "$PWD/$file" /dev/null "${units[@]}" || echo "$file"
+  done | sort -u |
     xargs --no-run-if-empty --max-procs="${JOBS:-$(nproc)}" --max-args=1 \
-      clang-tidy -p build --quiet --extra-arg=-w "${flags[@]/#/--extra-arg=}"
+      clang-tidy -p build --config-file=.clang-tidy --quiet --extra-arg=-w "${flags[@]/#/--extra-arg=}"
 }
 
 lint_python() {

@@ -1,8 +1,6 @@
 tensord_library(client_cpp nlohmann_json::nlohmann_json absl::absl_check absl::str_format)
-# Only the loops over elements repay the optimiser's time.
-set_source_files_properties(
-  command_line.cc input.cc json.cc main.cc model_commands.cc step_commands.cc step_syntax.cc
-  PROPERTIES COMPILE_OPTIONS -O0)
+# gRPC does the heavy work, so more optimisation would only lengthen the build.
+target_compile_options(client_cli PRIVATE -O1)
 target_link_libraries(client_cli PRIVATE CLI11::CLI11)
 
 add_subdirectory(load)

@@ -2,9 +2,8 @@ tensord_library(
   protos_inference protos_native gRPC::grpc++ absl::cord absl::span absl::status
   absl::status_macros absl::statusor absl::strings absl::synchronization absl::time)
 
-# These sources only hand messages on, and are slow to optimise.
-set_source_files_properties(channel.cc client.cc connection.cc models.cc steps.cc
-  PROPERTIES COMPILE_OPTIONS -Og)
+# gRPC does the heavy work, so more optimisation would only lengthen the build.
+target_compile_options(client_cpp PRIVATE -O1)
 
 # `cmake --install build --component client` exports it for find_package.
 include(CMakePackageConfigHelpers)

@@ -157,7 +157,7 @@ absl::StatusOr<Values> TopK(const Call& call) {
 constexpr std::string_view kOldBroadcast = "broadcast:int axis:int";
 
 // The attributes "saturate" and "round_mode" concern only 8-bit floats.
-constexpr Operator kOperators[] = {
+constexpr Operator kArithmeticTable[] = {
     {"Cast", 6, Cast, "input",
      "to!dtype saturate:int round_mode:up|down|nearest"},
     {"CastLike", 15, CastLike, "input target_type",
@@ -204,6 +204,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-absl::Span<const Operator> ArithmeticOperators() { return kOperators; }
+absl::Span<const Operator> ArithmeticOperators() { return kArithmeticTable; }
 
 }  // namespace tensord::models::onnx_format

@@ -142,32 +142,30 @@ constexpr Operator Reduction(std::string_view name,
 constexpr std::string_view kArgAttributes =
     "axis:int keepdims:int select_last_index:int";
 
-using enum ReduceKind;
-
-constexpr Operator kOperators[] = {
+constexpr Operator kFamilyTable[] = {
     {"Pad", 1, Pad, "data",
      "paddings!ints value:float mode:constant|reflect|edge"},
     {"Pad", 2, Pad, "data pads value? axes?",
      "pads:ints value:float mode:constant|reflect|edge|wrap"},
     {"Transpose", 1, Transpose, "data", "perm:ints"},
-    Reduction("ReduceSum", With<Reduce, kSum>),
-    Reduction("ReduceMean", With<Reduce, kMean>),
-    Reduction("ReduceMax", With<Reduce, kMax>),
-    Reduction("ReduceMin", With<Reduce, kMin>),
-    Reduction("ReduceProd", With<Reduce, kProd>),
-    Reduction("ReduceL1", With<Reduce, kL1>),
-    Reduction("ReduceL2", With<Reduce, kL2>),
-    Reduction("ReduceSumSquare", With<Reduce, kSumSquare>),
-    Reduction("ReduceLogSum", With<Reduce, kLogSum>),
-    Reduction("ReduceLogSumExp", With<Reduce, kLogSumExp>),
-    {"ArgMax", 1, With<ArgReduce, kArgMax>, "data", kArgAttributes},
-    {"ArgMin", 1, With<ArgReduce, kArgMin>, "data", kArgAttributes},
+    Reduction("ReduceSum", With<Reduce, ReduceKind::kSum>),
+    Reduction("ReduceMean", With<Reduce, ReduceKind::kMean>),
+    Reduction("ReduceMax", With<Reduce, ReduceKind::kMax>),
+    Reduction("ReduceMin", With<Reduce, ReduceKind::kMin>),
+    Reduction("ReduceProd", With<Reduce, ReduceKind::kProd>),
+    Reduction("ReduceL1", With<Reduce, ReduceKind::kL1>),
+    Reduction("ReduceL2", With<Reduce, ReduceKind::kL2>),
+    Reduction("ReduceSumSquare", With<Reduce, ReduceKind::kSumSquare>),
+    Reduction("ReduceLogSum", With<Reduce, ReduceKind::kLogSum>),
+    Reduction("ReduceLogSumExp", With<Reduce, ReduceKind::kLogSumExp>),
+    {"ArgMax", 1, With<ArgReduce, ReduceKind::kArgMax>, "data", kArgAttributes},
+    {"ArgMin", 1, With<ArgReduce, ReduceKind::kArgMin>, "data", kArgAttributes},
     {"MaxPool", 1, MaxPool, "X", TENSORD_WINDOW "storage_order:int", 2},
     {"AveragePool", 1, With<Pool, PoolKind::kAverage>, "X",
      TENSORD_WINDOW "count_include_pad:int"},
     {"LpPool", 1, With<Pool, PoolKind::kLp>, "X", TENSORD_WINDOW "p:float"},
-    {"GlobalMaxPool", 1, With<GlobalPool, kMax>, "X"},
-    {"GlobalAveragePool", 1, With<GlobalPool, kMean>, "X"},
+    {"GlobalMaxPool", 1, With<GlobalPool, ReduceKind::kMax>, "X"},
+    {"GlobalAveragePool", 1, With<GlobalPool, ReduceKind::kMean>, "X"},
     {"GlobalLpPool", 1, GlobalLpPool, "X", "p:float"},
 };
 
@@ -175,6 +173,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-absl::Span<const Operator> FamilyOperators() { return kOperators; }
+absl::Span<const Operator> FamilyOperators() { return kFamilyTable; }
 
 }  // namespace tensord::models::onnx_format

@@ -133,7 +133,7 @@ absl::StatusOr<Values> If(const Call& call) {
   return call.Branch(ToDouble(condition) != 0 ? "then_branch" : "else_branch");
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMovementTable[] = {
     {"Constant", 1, ConstantValue, "",
      "value:tensor value_int:int value_ints:ints value_float:float "
      "value_floats:floats"},
@@ -164,6 +164,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-absl::Span<const Operator> MovementOperators() { return kOperators; }
+absl::Span<const Operator> MovementOperators() { return kMovementTable; }
 
 }  // namespace tensord::models::onnx_format

@@ -113,7 +113,7 @@ Expr Resize(const Call& call) {
   return call.Add(std::move(spec), {call.input()});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kResizeTable[] = {
     {"Resize", 10, Resize, "X scales", "mode:nearest|linear"},
     {"Resize", 11, Resize, "X roi? scales? sizes?",
      "mode:nearest|linear antialias:int axes:ints exclude_outside:int "
@@ -127,6 +127,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-absl::Span<const Operator> ResizeOperators() { return kOperators; }
+absl::Span<const Operator> ResizeOperators() { return kResizeTable; }
 
 }  // namespace tensord::models::onnx_format

@@ -75,7 +75,7 @@ Expr ToReal(const Call& call) {
 
 using enum file::Code;
 
-constexpr Operator kOperators[] = {
+constexpr Operator kArithmeticTable[] = {
     {CAST, {1}, Cast},
     {QUANTIZE, {1}, ToReal},
     {DEQUANTIZE, {1}, ToReal},
@@ -121,6 +121,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-absl::Span<const Operator> ArithmeticOperators() { return kOperators; }
+absl::Span<const Operator> ArithmeticOperators() { return kArithmeticTable; }
 
 }  // namespace tensord::models::tflite_format

@@ -153,7 +153,7 @@ absl::StatusOr<Values> TopK(const Call& call) {
 
 using enum file::Code;
 
-constexpr Operator kOperators[] = {
+constexpr Operator kFamilyTable[] = {
     {PAD, {2}, Pad},
     {PADV2, {2, 3}, Pad},
     {MIRROR_PAD, {2}, MirrorPad},
@@ -182,6 +182,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-absl::Span<const Operator> FamilyOperators() { return kOperators; }
+absl::Span<const Operator> FamilyOperators() { return kFamilyTable; }
 
 }  // namespace tensord::models::tflite_format

@@ -237,7 +237,7 @@ Expr MoveBlocks(const Call& call,
 
 using enum file::Code;
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMovementTable[] = {
     {SHAPE, {1}, Shape},
     {RANK, {1}, Rank},
     {RESHAPE, {1, 2}, Reshape},
@@ -264,6 +264,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-absl::Span<const Operator> MovementOperators() { return kOperators; }
+absl::Span<const Operator> MovementOperators() { return kMovementTable; }
 
 }  // namespace tensord::models::tflite_format
