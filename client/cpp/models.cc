@@ -31,7 +31,7 @@ void AppendRawInput(const Tensor& tensor, absl::Cord& fields) {
 
 // Of an output or its metadata.
 template <typename Message>
-absl::StatusOr<TensorType> TypeOf(const Message& message) {
+absl::StatusOr<TensorType> ProtocolTypeOf(const Message& message) {
   const std::optional<DType> dtype = FindDType([&](const DTypeInfo& info) {
     return info.inference_name == message.datatype();
   });
@@ -48,7 +48,7 @@ absl::StatusOr<std::vector<ModelMetadata::Port>> ToPorts(
     const Messages& messages) {
   std::vector<ModelMetadata::Port> ports;
   for (const auto& message : messages) {
-    ABSL_ASSIGN_OR_RETURN(TensorType type, TypeOf(message));
+    ABSL_ASSIGN_OR_RETURN(TensorType type, ProtocolTypeOf(message));
     ports.push_back({message.name(), std::move(type)});
   }
   return ports;
@@ -93,7 +93,7 @@ absl::StatusOr<std::vector<NamedTensor>> Client::Infer(
   }
   std::vector<NamedTensor> outputs;
   for (int i = 0; i < response.outputs_size(); ++i) {
-    ABSL_ASSIGN_OR_RETURN(TensorType type, TypeOf(response.outputs(i)));
+    ABSL_ASSIGN_OR_RETURN(TensorType type, ProtocolTypeOf(response.outputs(i)));
     absl::StatusOr<Tensor> tensor = Tensor::FromBytes(
         std::move(type), std::move(*response.mutable_raw_output_contents(i)));
     if (!tensor.ok()) return wire::BadReply(tensor.status().message());

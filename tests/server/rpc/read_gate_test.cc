@@ -66,9 +66,9 @@ TEST_F(ReadGateTest, AReaderThatLeavesIsNeverCalled) {
 TEST_F(ReadGateTest, ASlowSenderStopsCounting) {
   Enter(0, 100);
   Enter(1, 100);
-  Wait(ReadGate::kTurn / 2);
+  Wait(Clock::duration(ReadGate::kTurn) / 2);
   EXPECT_THAT(admitted_, ElementsAre(0));
-  Wait(ReadGate::kTurn / 2);
+  Wait(Clock::duration(ReadGate::kTurn) / 2);
   EXPECT_THAT(admitted_, ElementsAre(0, 1));
 }
 
