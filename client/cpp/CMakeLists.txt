@@ -1,6 +1,7 @@
 tensord_library(
   protos_inference protos_native gRPC::grpc++ absl::cord absl::span absl::status
-  absl::status_macros absl::statusor absl::strings absl::synchronization absl::time)
+  absl::status_macros absl::statusor absl::strings absl::synchronization absl::time
+  OpenSSL::SSL)
 
 # gRPC does the heavy work, so more optimisation would only lengthen the build.
 target_compile_options(client_cpp PRIVATE -O1)

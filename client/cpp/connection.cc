@@ -13,6 +13,8 @@
 #include "client/cpp/file.h"
 #include "grpcpp/create_channel.h"
 #include "grpcpp/security/credentials.h"
+#include "openssl/err.h"
+#include "openssl/ssl.h"
 
 namespace tensord::client {
 namespace {
@@ -72,6 +74,23 @@ absl::StatusOr<std::string> ReadPem(const std::string& path,
   return text;
 }
 
+// With a key that is not the certificate's, gRPC would wait in silence.
+bool AreAPair(const TlsOptions& tls) {
+  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(
+      SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
+  // The default would ask the terminal for a password.
+  SSL_CTX_set_default_passwd_cb(context.get(),
+                                [](char*, int, int, void*) { return -1; });
+  const bool paired =
+      SSL_CTX_use_certificate_chain_file(context.get(),
+                                         tls.cert_file.c_str()) &&
+      SSL_CTX_use_PrivateKey_file(context.get(), tls.key_file.c_str(),
+                                  SSL_FILETYPE_PEM) &&
+      SSL_CTX_check_private_key(context.get());
+  ERR_clear_error();
+  return paired;
+}
+
 absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Credentials(
     const std::optional<TlsOptions>& tls) {
   if (!tls) return grpc::InsecureChannelCredentials();
@@ -85,6 +104,10 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> Credentials(
                         ReadPem(tls->cert_file, "CERTIFICATE"));
   ABSL_ASSIGN_OR_RETURN(pem.pem_private_key,
                         ReadPem(tls->key_file, "PRIVATE KEY"));
+  if (!tls->key_file.empty() && !AreAPair(*tls)) {
+    return Invalid(tls->key_file, ": is not the unencrypted key of ",
+                   tls->cert_file);
+  }
   return grpc::SslCredentials(pem);
 }
 
