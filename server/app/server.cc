@@ -90,7 +90,8 @@ absl::Status Server::Tick() {
 
 Clock::duration Server::tick_interval() const {
   if (starting()) return 2ms;
-  return dispatcher_->reads_waiting() > 0 ? rpc::ReadGate::kSilence : 100ms;
+  if (dispatcher_->reads_waiting() > 0) return rpc::ReadGate::kSilence;
+  return dispatcher_->open_calls() > 0 ? 100ms : 250ms;
 }
 
 void Server::Unready() {

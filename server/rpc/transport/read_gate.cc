@@ -1,7 +1,9 @@
 #include "server/rpc/transport/read_gate.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <iterator>
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -54,7 +56,12 @@ void ReadGate::Leave(const void* id, Clock::time_point now) {
 void ReadGate::Sweep(Clock::time_point now, int64_t heap_bytes) {
   constexpr int64_t kNoise = 256 << 10;
   std::unique_lock lock(mutex_);
-  if (heap_bytes > std::exchange(last_heap_bytes_, heap_bytes) + kNoise) {
+  // Memory that is being freed can hide as much arriving. And senders that are
+  // merely slow to be scheduled must not let in more and more.
+  quietest_heap_bytes_ = std::min(quietest_heap_bytes_, heap_bytes);
+  if (std::abs(heap_bytes - std::exchange(last_heap_bytes_, heap_bytes)) >
+          kNoise ||
+      heap_bytes > quietest_heap_bytes_ + capacity_) {
     last_progress_ = now;
   }
   while (!reading_.empty() && now - last_progress_ >= kSilence) {
@@ -97,6 +104,8 @@ void ReadGate::Advance(std::unique_lock<std::mutex> lock,
       break;
     }
   }
+  if (index_.empty())
+    quietest_heap_bytes_ = std::numeric_limits<int64_t>::max();
   lock.unlock();
   for (const auto& [on_turn, admitted] : turns) on_turn(admitted);
 }

@@ -11,6 +11,7 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <list>
 #include <mutex>
 #include <optional>
@@ -71,7 +72,7 @@ class ReadGate {
   void Leave(const void* id, Clock::time_point now);
 
   // Applies the time limits. `heap_bytes` is the process's memory in use, whose
-  // growth is the only sign that a message is arriving.
+  // change is the only sign that a message is arriving.
   void Sweep(Clock::time_point now, int64_t heap_bytes);
 
   int64_t capacity() const { return capacity_; }
@@ -97,6 +98,9 @@ class ReadGate {
   int64_t reading_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   Clock::time_point last_progress_ ABSL_GUARDED_BY(mutex_);
   int64_t last_heap_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  // The least since the gate was last empty.
+  int64_t quietest_heap_bytes_ ABSL_GUARDED_BY(mutex_) =
+      std::numeric_limits<int64_t>::max();
 };
 
 }  // namespace tensord::rpc

@@ -79,6 +79,15 @@ TEST_F(ReadGateTest, ASilentSenderStopsCountingSooner) {
   EXPECT_THAT(admitted_, ElementsAre(0, 1));
 }
 
+TEST_F(ReadGateTest, SilenceAdmitsNobodyWhileWhatArrivedFillsTheGate) {
+  Enter(0, 100);
+  Enter(1, 100);
+  Wait(Clock::duration::zero(), /*arriving=*/false);
+  Wait(ReadGate::kSilence);
+  Wait(ReadGate::kSilence, /*arriving=*/false);
+  EXPECT_THAT(admitted_, ElementsAre(0));
+}
+
 TEST_F(ReadGateTest, RefusesByPatience) {
   Enter(0, 100);
   Enter(1, 100);
