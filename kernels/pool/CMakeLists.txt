@@ -1,1 +1,1 @@
-tensord_library(kernels_core kernels_onednn kernels_simd absl::flat_hash_map)
+tensord_library(kernels_core kernels_onednn kernels_reduce kernels_simd absl::flat_hash_map)

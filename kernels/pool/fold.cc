@@ -25,7 +25,7 @@ namespace {
 // three, and many more for lanes that it can only move within half a vector.
 constexpr double PickCycles(int width) {
   if (HWY_TARGET == HWY_AVX2) return width >= 4 ? 3 : 6;
-  if (HWY_TARGET == HWY_AVX3) return width == 1 ? 7 : width == 2 ? 2.5 : 1.5;
+  if (HWY_MAX_BYTES == 64) return width < 4 ? 2 : 1.5;
   return HWY_TARGET == HWY_SSE2 ? 32.0 / width : 1.5;
 }
 

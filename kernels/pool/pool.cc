@@ -9,6 +9,7 @@
 #include "kernels/pool/axis.h"
 #include "kernels/pool/implementations.h"
 #include "kernels/pool/problem.h"
+#include "kernels/reduce/reduce.h"
 
 namespace tensord {
 namespace pool {
@@ -72,6 +73,19 @@ absl::StatusOr<Axes> AxesOf(const PoolSpec& spec, const TensorType& input) {
                 .subspan(FirstSpatialAxis(spec.layout), input.rank() - 2));
 }
 
+// A global average or maximum is a reduction, whose loops suit long windows.
+KernelPtr MakeReduction(const Problem& problem, const KernelOptions& options) {
+  const bool mean = problem.kind == PoolKind::kAverage && IsFloat(problem.dtype);
+  const Axis& axis = problem.axes[0];
+  if (problem.axes.size() > 1 || !axis.IsWhole() || problem.bounds ||
+      !(mean || problem.kind == PoolKind::kMax)) {
+    return nullptr;
+  }
+  return MakeKernel(
+      ReduceSpec{mean ? ReduceKind::kMean : ReduceKind::kMax, {1}},
+      {{problem.dtype, {problem.outer, axis.length, problem.inner}}}, options);
+}
+
 bool SuitsOnednn(const Problem& problem) {
   return problem.kind == PoolKind::kAverage && problem.inner >= 64 &&
          problem.window_cells() <= 9;
@@ -109,8 +123,9 @@ KernelPtr MakeKernel(const PoolSpec& spec, TensorTypes inputs,
       (backend == Backend::kAuto && pool::SuitsOnednn(problem))) {
     kernel = pool::MakeOnednn(problem, options.threads);
   }
-  if (!kernel && backend != Backend::kReference) {
-    kernel = pool::MakeSimd(problem, options.threads);
+  if (backend != Backend::kReference) {
+    if (!kernel) kernel = pool::MakeReduction(problem, options);
+    if (!kernel) kernel = pool::MakeSimd(problem, options.threads);
   }
   return kernel ? std::move(kernel) : pool::MakeReference(problem);
 }

@@ -154,25 +154,7 @@ HWY_INLINE Vec<T> Pick(Vec<T> low, Vec<T> high, const Picks& picks) {
   const auto lanes =
       hn::Load(Tag<hwy::MakeUnsigned<T>>(),
                reinterpret_cast<const hwy::MakeUnsigned<T>*>(picks.lanes));
-  if constexpr (HWY_TARGET == HWY_AVX3 && sizeof(T) == 1) {
-    // This target permutes no less than pairs of bytes, so fetch the pair that
-    // holds each byte. It is three times as fast as Highway's emulation.
-    const Tag<uint16_t> pairs;
-    const Tag<uint8_t> bytes;
-    const auto half = hn::Or(hn::And(lanes, hn::Set(bytes, 1)),
-                             hn::And(hn::Iota(bytes, 0), hn::Set(bytes, 14)));
-    const auto fetch = [&](auto which) HWY_ATTR {
-      const auto fetched = hn::TwoTablesLookupLanes(
-          pairs, hn::BitCast(pairs, low), hn::BitCast(pairs, high),
-          hn::IndicesFromVec(pairs, hn::And(which, hn::Set(pairs, 63))));
-      return hn::TableLookupBytes(hn::BitCast(bytes, fetched), half);
-    };
-    const auto both = hn::BitCast(pairs, lanes);
-    return hn::BitCast(d, hn::OddEven(fetch(hn::ShiftRight<9>(both)),
-                                      fetch(hn::ShiftRight<1>(both))));
-  } else {
-    return hn::TwoTablesLookupLanes(d, low, high, hn::IndicesFromVec(d, lanes));
-  }
+  return hn::TwoTablesLookupLanes(d, low, high, hn::IndicesFromVec(d, lanes));
 }
 
 // Readers::shuffles. It combines the rows, and then picks the taps from that.
@@ -181,9 +163,12 @@ class ShuffleLoop : Cursor<Op, Source> {
  public:
   static void Loop(const Planes& planes, const Sweep& sweep) {
     ShuffleLoop loop(planes, sweep);
-    for (int64_t plane = 0; plane < planes.count; ++plane) {
+    // Planes of one line each are the lines of one plane, which starts sooner.
+    const bool flat = sweep.rows.size() == 1 && sweep.rows[0].count == 1;
+    for (int64_t plane = 0; plane < (flat ? 1 : planes.count); ++plane) {
       const int64_t from = planes.first + plane * planes.pitch;
-      for (const Run& rows : sweep.rows) {
+      for (Run rows : sweep.rows) {
+        if (flat) rows = {rows.from, rows.taps, planes.count, planes.pitch};
         if (kTuned && rows.taps == 2 && loop.taps_ == 2) {
           loop.Lines<2>(rows, from);
         } else if (kTuned && rows.taps == 3 && loop.taps_ == 3) {

@@ -95,6 +95,7 @@ std::optional<Loops> FindSum(Term term, DType input, DType result) {
     return LoopsOf<Sum<uint8_t, uint16_t>>(result, 256, 256);
   }
   if (is(kInt8, kInt16)) return LoopsOf<Sum<int8_t, int16_t>>(result, 256, 256);
+  if (is(kInt16, kInt16)) return LoopsOf<Sum<int16_t, int16_t>>(result);
   if (is(kInt32, kInt32)) return LoopsOf<Sum<int32_t, int32_t>>(result);
   if (is(kInt32, kInt64)) return LoopsOf<Sum<int32_t, int64_t>>(result);
   if (is(kInt64, kInt64)) return LoopsOf<Sum<int64_t, int64_t>>(result);

@@ -132,6 +132,11 @@ KernelPtr MakeSum(const Problem& problem, bool wide) {
       (Width(dtype) == 1 && term == Term::kValue)) {
     return MakeExactSum(problem);
   }
+  if (Width(dtype) == 2 && term == Term::kValue) {
+    return MakeSweeps("simd:reduce:sum", problem,
+                      SumMethod(Chain(kInt16), term, kInt16, kInt16),
+                      [](DType sum) { return Chain(sum); });
+  }
   const DType lane = WrappingLane(dtype);
   return MakeSweeps("simd:reduce:sum", problem,
                     SumMethod(Chain(dtype), term, lane, lane),

@@ -1,6 +1,7 @@
 #include "server/graph/simplify.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -8,6 +9,7 @@
 #include "kernels/copy/concat.h"
 #include "kernels/copy/view.h"
 #include "kernels/elementwise/elementwise.h"
+#include "kernels/reduce/weighted_sum.h"
 #include "kernels/resize/resize.h"
 #include "server/graph/alias.h"
 #include "server/graph/axes.h"
@@ -151,6 +153,41 @@ Replacement ReduceBeforeBroadcast(const Candidate& node, Rewriter& graph) {
   return Broadcast(small, node.result.shape, graph);
 }
 
+// A sum of products, of which one factor is the same all along each row.
+Replacement SumWhileMultiplying(const Candidate& node, Rewriter& graph) {
+  constexpr int64_t kShortestRow = 16;
+  const auto* reduce = node.operation.As<ReduceSpec>();
+  const auto map = graph.OriginOf<ElementwiseSpec>(node.inputs[0]);
+  if (reduce == nullptr || reduce->kind != ReduceKind::kSum || !map ||
+      map->shared || node.result.dtype != DType::kFloat32 ||
+      map->inputs.size() != 2 || map->spec.program.size() != 1) {
+    return std::nullopt;
+  }
+  const Instruction& product = map->spec.program[0];
+  const Dims shape = graph.type(node.inputs[0]).shape;
+  const auto reduced = ReducedAxes(*reduce, static_cast<int>(shape.size()));
+  if (product.op != ElementOp::kMul || reduced.count() != 1) return std::nullopt;
+  const size_t axis = std::countr_zero(reduced.to_ulong());
+  const int64_t outer = Product(DimsView(shape).first(axis));
+  const int64_t inner = Product(DimsView(shape).subspan(axis + 1));
+  Dims column = shape;
+  std::fill(column.begin() + axis + 1, column.end(), 1);
+
+  Value values = map->inputs[product.operands[0]];
+  Value weights = map->inputs[product.operands[1]];
+  if (graph.type(values).shape != shape) std::swap(values, weights);
+  if (inner < kShortestRow || graph.type(values).shape != shape ||
+      graph.type(weights).shape != column) {
+    return std::nullopt;
+  }
+  const auto as = [&](Value value, const Dims& dims) {
+    return graph.Add(AliasSpec{{DType::kFloat32, dims}}, {value});
+  };
+  return as(graph.Add(WeightedSumSpec{}, {as(values, {outer, shape[axis], inner}),
+                                          as(weights, {outer, shape[axis]})}),
+            node.result.shape);
+}
+
 // The spec of a node that resizes to fewer elements, or null.
 const ResizeSpec* AsShrinking(const Candidate& node, const Rewriter& graph) {
   const auto* resize = node.operation.As<ResizeSpec>();
@@ -210,7 +247,7 @@ Replacement FoldPadIntoPool(const Candidate& node, Rewriter& graph) {
 constexpr Rewriter::Rule kRules[] = {
     MergeAliases,          MergeTransposes,       DropNoOp,
     FoldPadIntoPool,       ReduceBeforeTranspose, MapBeforeBroadcast,
-    ReduceBeforeBroadcast, ResizeBeforeCast,      ResizeBeforeTranspose,
+    ReduceBeforeBroadcast, ResizeBeforeCast,      ResizeBeforeTranspose, SumWhileMultiplying,
 };
 
 }  // namespace

@@ -7,9 +7,10 @@
 
 namespace tensord {
 
-// Drops no-ops, merges transposes, folds pads into pools, and puts transposes,
-// casts and broadcasts after the operations that shrink their input. No tensor
-// grows, and the only change to a result is the order in which a sum rounds.
+// Drops no-ops, merges transposes, folds pads into pools and products into
+// sums, and puts transposes, casts and broadcasts after the operations that
+// shrink their input. No tensor grows, and the only change to a result is the
+// order in which a sum rounds.
 Graph Simplify(Graph graph);
 
 }  // namespace tensord

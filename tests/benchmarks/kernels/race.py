@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import steps
 
-ROUNDS = 3
+ROUNDS = 7
 TURN_SECONDS = 0.002
 
 # Of the largest magnitude in the answer. The peers' sums are the loose ones.
@@ -155,9 +155,11 @@ def race(tensord, workload, backends, threads):
             result["differ"].append(backend)
         timers[backend] = tensord.timer(**plan)
 
+    # Some peers keep only the addresses of these.
+    outputs = {name: list(map(allocate, types)) for name in PEERS}
     for name, prepare in peers().items():
         try:
-            run, answer = prepare(workload, inputs, list(map(allocate, types)), threads)
+            run, answer = prepare(workload, inputs, outputs[name], threads)
             run()
         except Exception as error:  # Each library refuses in classes of its own.
             result["absent"][name] = str(error).strip().splitlines()[-1]

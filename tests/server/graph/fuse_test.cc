@@ -151,6 +151,39 @@ TEST(Fuse, MasksAndReducesWithoutAFullSizeTemporary) {
   }
 }
 
+Graph WeightedSum(const Dims& shape, bool weights_first = false) {
+  TestGraph g;
+  const Value values = g.Input(kFloat32, shape);
+  const Value weights = g.Input(kFloat32, {shape[0], shape[1], 1});
+  const Value product = g.Map(kMul, weights_first ? Values{weights, values}
+                                                  : Values{values, weights});
+  return g.Finish({g.Add(ReduceSpec{ReduceKind::kSum, {1}}, {product})});
+}
+
+TEST(Fuse, WeighsAndSumsInOnePass) {
+  for (const Dims& shape : {Dims{1, 2, 16}, {3, 7, 83}, {2, 301, 1100}}) {
+    const Plan plan = Fused(WeightedSum(shape, shape[0] == 3), 1e-2);
+    ASSERT_EQ(plan.stages().size(), 1);
+    EXPECT_EQ(plan.stages()[0].implementation(), "simd:reduce:weighted_sum");
+  }
+}
+
+TEST(Fuse, AWeightedSumIsAccurateAtAnyLengthAndSize) {
+  const auto sum = [](const std::vector<float>& weights) {
+    const Plan plan(WeightedSum({1, std::ssize(weights), 16}), {});
+    const std::vector<float> ones(weights.size() * 16, 1);
+    float sums[16];
+    const std::byte* inputs[] = {
+        reinterpret_cast<const std::byte*>(ones.data()),
+        reinterpret_cast<const std::byte*>(weights.data())};
+    std::byte* outputs[] = {reinterpret_cast<std::byte*>(sums)};
+    EXPECT_TRUE(plan.Run({inputs, outputs, nullptr, SerialPool()}).ok());
+    return sums[15];
+  };
+  EXPECT_NEAR(sum(std::vector(200'000, 0.1F)), 20'000, 0.2);
+  EXPECT_EQ(sum({3e38F, 3e38F, -3e38F}), 3e38F);
+}
+
 TEST(Fuse, PlansHugeTensorsInBoundedSpace) {
   const Plan plan(
       Chain({kUint8, {16000, 16000}},
