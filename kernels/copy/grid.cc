@@ -108,12 +108,13 @@ std::optional<StridedCopy> PlanTiles(const Layout& layout) {
       .method = "tiles",
       .blocks = Blocks(outer, rows.split(), columns.split(), layout.bytes()),
       .body =
-          [run = best->run, cell, column_src = std::move(column_src),
-           row_dst = std::move(row_dst), per_row = rows.inner_cells(),
-           per_column = columns.inner_cells()](
+          [run = best->run, cell,
+           prefetch = layout.bytes() >= 4 << 20 && best->side * width >= 32,
+           column_src = std::move(column_src), row_dst = std::move(row_dst),
+           per_row = rows.inner_cells(), per_column = columns.inner_cells()](
               const std::byte* src, std::byte* dst, int64_t m, int64_t n) {
             run({src, column_src.data(), dst, row_dst.data(), m * per_row,
-                 n * per_column, cell});
+                 n * per_column, cell, prefetch});
           },
       .cycles = planes * best_cycles,
       .table_bytes = entries * int64_t{sizeof(int64_t)}};

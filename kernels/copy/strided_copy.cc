@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "kernels/copy/channels.h"
 #include "kernels/copy/grid.h"
 #include "kernels/copy/rows.h"
 #include "kernels/copy/shuffle.h"
@@ -20,6 +21,9 @@ constexpr double kCyclesPerBlock = 20;
 
 // From this size on, a cell uses its cache lines well in any order.
 constexpr int64_t kLongCell = 256;
+
+// From this size on, moving cells one by one beats shuffling them.
+constexpr int64_t kWideCell = 32;
 
 // From this size on, filling a run beats shuffling it.
 constexpr int64_t kLongRepeat = 64;
@@ -127,6 +131,36 @@ std::optional<StridedCopy> PlanShuffle(const Layout& layout, size_t index) {
       .table_bytes = table_bytes};
 }
 
+// For a few channels that lie side by side in the source or the destination,
+// and in planes on the other side.
+std::optional<StridedCopy> PlanChannels(const Layout& layout) {
+  std::vector<Axis> outer = layout.axes;
+  const Axis last = outer.back();
+  outer.pop_back();
+  const auto adjacent =
+      std::ranges::find(outer, layout.cell, &Axis::src_stride);
+  if (adjacent == outer.end()) return std::nullopt;
+  const bool splits = last.length > adjacent->length;
+  const Axis channels = splits ? *adjacent : last;
+  const Axis pixels = splits ? last : *adjacent;
+  outer.erase(adjacent);
+  const int64_t pixel_bytes = channels.length * layout.cell;
+  const ChannelRoutines routines =
+      SelectChannelRoutines(channels.length, layout.cell);
+  if (routines.lanes == 0 || pixels.length < 4 * routines.lanes ||
+      (splits ? pixels.src_stride : pixels.dst_stride) != pixel_bytes) {
+    return std::nullopt;
+  }
+  return StridedCopy{
+      .method = "channels",
+      .blocks = Blocks(outer, {}, {pixels, kBlockBytes / layout.cell},
+                       layout.bytes()),
+      .body = [run = splits ? routines.split : routines.merge,
+               stride = splits ? channels.dst_stride : channels.src_stride](
+                  const std::byte* src, std::byte* dst, int64_t,
+                  int64_t count) { run(src, dst, stride, count); }};
+}
+
 double Cost(const StridedCopy& plan) {
   return plan.cycles + kCyclesPerBlock * plan.blocks.count();
 }
@@ -139,11 +173,13 @@ StridedCopy PlanCopy(const Layout& layout) {
   if (last.src_stride == 0 && last.length * layout.cell >= kLongRepeat) {
     return PlanRepeat(layout);
   }
+  if (auto plan = PlanChannels(layout)) return *std::move(plan);
   StridedCopy best = PlanCells(layout);
   const auto consider = [&](std::optional<StridedCopy> plan) {
     if (plan && Cost(*plan) < Cost(best)) best = *std::move(plan);
   };
   consider(PlanTiles(layout));
+  if (layout.cell >= kWideCell) return best;
   for (size_t index = layout.axes.size(); index-- > 0;) {
     consider(PlanShuffle(layout, index));
   }

@@ -125,12 +125,22 @@ template <template <int, class> class Cells, int kWidth, int kBytes>
 void TransposeBlock(const TileBlock& block) {
   using D = hn::FixedTag<uint8_t, kBytes>;
   constexpr int64_t kSide = kBytes / kWidth;
-  const auto [src, column_src, dst, row_dst, rows, columns, cell] = block;
+  const auto [src, column_src, dst, row_dst, rows, columns, cell, prefetch] =
+      block;
   const Cells<kWidth, D> cells(cell);
   for (int64_t row = 0; row < rows; row += kSide) {
     const int64_t i = std::min(row, rows - kSide);
     for (int64_t column = 0; column < columns; column += kSide) {
       const int64_t j = std::min(column, columns - kSide);
+      if (prefetch) {
+        // A tile's lines are more streams than the hardware follows. These are
+        // the lines of the tile below.
+        const int64_t below = std::min(row + kSide, rows - kSide);
+        for (int k = 0; k < kSide; ++k) {
+          __builtin_prefetch(src + i * cell + column_src[j + k] + 127, 0, 2);
+          __builtin_prefetch(dst + j * cell + row_dst[below + k], 0, 2);
+        }
+      }
       TransposeTile<kWidth>(D(), cells, src + i * cell, column_src + j,
                             dst + j * cell, row_dst + i);
     }

@@ -20,6 +20,7 @@ struct TileBlock {
   int64_t rows;
   int64_t columns;
   int64_t cell;
+  bool prefetch;  // Pays only if the copy is too large for the L2 cache.
 };
 
 struct TileRoutine {

@@ -12,6 +12,9 @@ namespace {
 // An item's tables are two to four times its size, and must stay in L1.
 constexpr int64_t kMaxItemBytes = 4 << 10;
 
+// From this size on, copying a row's body beats shuffling it.
+constexpr int64_t kLongRow = 192;
+
 // The cost of finding the segments of one axis and starting their loops.
 constexpr double kCyclesPerPass = 80;
 
@@ -68,6 +71,7 @@ double RowCycles(const Axis& row) {
 std::optional<ItemShuffle> PlanItemShuffle(const Geometry& geometry) {
   const std::vector<Axis>& axes = geometry.axes;
   std::optional<ItemShuffle> best;
+  if (axes.back().body() * geometry.cell() >= kLongRow) return best;
   double item_cycles = RowCycles(axes.back());
   for (size_t level = axes.size() - 1;
        level > 0 && axes[level].bytes() <= kMaxItemBytes; --level) {

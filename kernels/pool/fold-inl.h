@@ -198,6 +198,20 @@ class Cursor {
     return Taps<kRows>(at, rows, row_step_);
   }
 
+  // A window's rows are several streams within a page or two, which hardware
+  // prefetchers do not follow. This asks for what lies a little ahead of each.
+  template <int kRows>
+  HWY_INLINE void Prefetch(int64_t at, int64_t rows, bool two_vectors) const {
+    constexpr int64_t kAhead = 2048;
+    for (int64_t row = 0; row < (kRows > 0 ? kRows : rows); ++row) {
+      const char* const line =
+          reinterpret_cast<const char*>(in_ + at + row * row_step_) + kAhead;
+      __builtin_prefetch(line);
+      if (two_vectors && sizeof(Stored) * kLanes<T> == 64)
+        __builtin_prefetch(line + 64);
+    }
+  }
+
   // Combines a window of vectors that may reach past the end of the input.
   static HWY_NOINLINE Vec<T> WindowAtEnd(const Planes& planes,
                                          const Sweep& sweep, int64_t from,

@@ -71,6 +71,7 @@ class RunLoop : Cursor<Op, Source> {
     const int64_t last = std::max<int64_t>(run.length - kN, 0);
     for (int64_t left = run.count; left > 0; --left) {
       for (int64_t i = 0;; i = std::min(i + kN, last)) {
+        this->template Prefetch<kSide>(from + i, kSide, false);
         const auto total = CombineTaps<Op, kSide>(kSide, [&](int t) HWY_ATTR {
           return this->template Column<kSide>(from + i + t * this->tap_step_,
                                               kSide);
@@ -208,6 +209,7 @@ class ShuffleLoop : Cursor<Op, Source> {
           low = ColumnAtEnd(at, rows.taps);
           high = ColumnAtEnd(at + kN, rows.taps);
         } else {
+          this->template Prefetch<kSide>(at, rows.taps, two_);
           low = this->template Column<kSide>(at, rows.taps);
           if (two_) high = this->template Column<kSide>(at + kN, rows.taps);
         }

@@ -66,8 +66,9 @@ std::optional<Primitive> AverageColumns(const Extent& extent, int threads) {
       {{length}, {1}, {0}, {0}}, threads);
 }
 
+// Along rows, oneDNN's reduction is slower than that of other
+// libraries, as well as ours.
 bool IsFast(const Extent& extent) {
-  if (extent.inner == 1) return extent.length >= 512;
   return extent.length >= 32 && extent.inner >= 256 && extent.inner <= 1024;
 }
 
