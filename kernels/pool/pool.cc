@@ -75,7 +75,8 @@ absl::StatusOr<Axes> AxesOf(const PoolSpec& spec, const TensorType& input) {
 
 // A global average or maximum is a reduction, whose loops suit long windows.
 KernelPtr MakeReduction(const Problem& problem, const KernelOptions& options) {
-  const bool mean = problem.kind == PoolKind::kAverage && IsFloat(problem.dtype);
+  const bool mean =
+      problem.kind == PoolKind::kAverage && IsFloat(problem.dtype);
   const Axis& axis = problem.axes[0];
   if (problem.axes.size() > 1 || !axis.IsWhole() || problem.bounds ||
       !(mean || problem.kind == PoolKind::kMax)) {

@@ -122,13 +122,16 @@ HWY_INLINE void FanShortRows(const Op& op, const Source<Op>& source,
 
 // Combines `count` adjacent elements, which are whole vectors, into one vector.
 template <class Op>
-HWY_INLINE Vector<Op> FoldRun(const Op& op, const typename Op::In* in, int64_t count) {
+HWY_INLINE Vector<Op> FoldRun(const Op& op, const typename Op::In* in,
+                              int64_t count) {
   constexpr int64_t kN = kLanes<Op>;
-  Vector<Op> v[4] = {Op::Identity(), Op::Identity(), Op::Identity(), Op::Identity()};
+  Vector<Op> v[4] = {Op::Identity(), Op::Identity(), Op::Identity(),
+                     Op::Identity()};
   int64_t i = 0;
   for (; i + 4 * kN <= count; i += 4 * kN) {
 #pragma GCC unroll 4
-    for (int k = 0; k < 4; ++k) v[k] = Op::Combine(v[k], op.Load(in + i + k * kN));
+    for (int k = 0; k < 4; ++k)
+      v[k] = Op::Combine(v[k], op.Load(in + i + k * kN));
   }
   for (; i < count; i += kN) v[0] = Op::Combine(v[0], op.Load(in + i));
   return Op::Combine(Op::Combine(v[0], v[1]), Op::Combine(v[2], v[3]));
@@ -151,7 +154,8 @@ HWY_INLINE void FanLongRows(const Op& op, const Source<Op>& source,
       v[k] = hn::IfThenElse(used, op.Load(source.Padded(at[k] + whole)),
                             Op::Identity());
     }
-    // Reading memory in order suits the prefetchers, so long rows go one by one.
+    // Reading memory in order suits the prefetchers, so long rows go one by
+    // one.
     if (alone > 0) {
 #pragma GCC unroll 4
       for (int k = 0; k < 4; ++k) {

@@ -70,18 +70,18 @@ class WeightedSum final : public Kernel {
   void Run(const KernelArgs& args) const override {
     const auto [outer, length, inner] = extent_;
     const int64_t strips = CeilDiv(inner, kStrip);
-    ParallelRanges(
-        args.pool, outer * strips, GrainFor(4 * length * inner / strips),
-        [&](int64_t begin, int64_t end, int) {
-          for (int64_t i = begin; i < end; ++i) {
-            const int64_t o = i / strips;
-            const int64_t w = i % strips * kStrip;
-            SumStrip(args.input<float>(0) + o * length * inner + w,
-                     args.input<float>(1) + o * length,
-                     std::min(kStrip, inner - w),
-                     args.output<float>() + o * inner + w);
-          }
-        });
+    ParallelRanges(args.pool, outer * strips,
+                   GrainFor(4 * length * inner / strips),
+                   [&](int64_t begin, int64_t end, int) {
+                     for (int64_t i = begin; i < end; ++i) {
+                       const int64_t o = i / strips;
+                       const int64_t w = i % strips * kStrip;
+                       SumStrip(args.input<float>(0) + o * length * inner + w,
+                                args.input<float>(1) + o * length,
+                                std::min(kStrip, inner - w),
+                                args.output<float>() + o * inner + w);
+                     }
+                   });
   }
 
  private:
@@ -98,8 +98,9 @@ class WeightedSum final : public Kernel {
       const int64_t end = std::min(begin + run_, length);
       std::fill_n(out, width, 0);
       for (int64_t i = begin; i < end; i += kBand) {
-        HWY_DYNAMIC_DISPATCH(AddRows)(values + i * inner, weights + i, std::min(kBand, end - i),
-                  inner, width, out);
+        HWY_DYNAMIC_DISPATCH(AddRows)(values + i * inner, weights + i,
+                                      std::min(kBand, end - i), inner, width,
+                                      out);
       }
       if (length <= run_) return;
       for (int64_t w = 0; w < width; ++w) totals[w] += out[w];

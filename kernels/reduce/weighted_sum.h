@@ -19,7 +19,8 @@ namespace tensord {
 struct WeightedSumSpec {};
 
 // See kernels/core/kernel.h. Two inputs, one output.
-absl::StatusOr<Inference> Infer(const WeightedSumSpec& spec, TensorTypes inputs);
+absl::StatusOr<Inference> Infer(const WeightedSumSpec& spec,
+                                TensorTypes inputs);
 KernelPtr MakeKernel(const WeightedSumSpec& spec, TensorTypes inputs,
                      const KernelOptions& options);
 

@@ -166,7 +166,8 @@ Replacement SumWhileMultiplying(const Candidate& node, Rewriter& graph) {
   const Instruction& product = map->spec.program[0];
   const Dims shape = graph.type(node.inputs[0]).shape;
   const auto reduced = ReducedAxes(*reduce, static_cast<int>(shape.size()));
-  if (product.op != ElementOp::kMul || reduced.count() != 1) return std::nullopt;
+  if (product.op != ElementOp::kMul || reduced.count() != 1)
+    return std::nullopt;
   const size_t axis = std::countr_zero(reduced.to_ulong());
   const int64_t outer = Product(DimsView(shape).first(axis));
   const int64_t inner = Product(DimsView(shape).subspan(axis + 1));
@@ -183,9 +184,10 @@ Replacement SumWhileMultiplying(const Candidate& node, Rewriter& graph) {
   const auto as = [&](Value value, const Dims& dims) {
     return graph.Add(AliasSpec{{DType::kFloat32, dims}}, {value});
   };
-  return as(graph.Add(WeightedSumSpec{}, {as(values, {outer, shape[axis], inner}),
-                                          as(weights, {outer, shape[axis]})}),
-            node.result.shape);
+  return as(
+      graph.Add(WeightedSumSpec{}, {as(values, {outer, shape[axis], inner}),
+                                    as(weights, {outer, shape[axis]})}),
+      node.result.shape);
 }
 
 // The spec of a node that resizes to fewer elements, or null.
@@ -247,7 +249,8 @@ Replacement FoldPadIntoPool(const Candidate& node, Rewriter& graph) {
 constexpr Rewriter::Rule kRules[] = {
     MergeAliases,          MergeTransposes,       DropNoOp,
     FoldPadIntoPool,       ReduceBeforeTranspose, MapBeforeBroadcast,
-    ReduceBeforeBroadcast, ResizeBeforeCast,      ResizeBeforeTranspose, SumWhileMultiplying,
+    ReduceBeforeBroadcast, ResizeBeforeCast,      ResizeBeforeTranspose,
+    SumWhileMultiplying,
 };
 
 }  // namespace

@@ -103,8 +103,7 @@ class Worker {
  private:
   Json Load(const Json& workload) {
     plans_.clear();
-    contest_.emplace(GraphOf(workload),
-                     workload.value("integers_below", 256));
+    contest_.emplace(GraphOf(workload), workload.value("integers_below", 256));
     Json types = Json::array();
     for (const Value output : contest_->graph().outputs) {
       const TensorType& type = contest_->graph().type(output);

@@ -196,7 +196,7 @@ TEST(ReduceTest, OnednnTakesWhatItAddsAccurately) {
   EXPECT_THAT(NameOf({kMean, {1}}, tokens, Backend::kSimd),
               StartsWith("simd:"));
 #ifdef __x86_64__  // Elsewhere oneDNN generates no code for reductions.
-  EXPECT_THAT(NameOf({kSum, {1}}, {kFloat32, {1024, 512}}),
+  EXPECT_THAT(NameOf({kSum, {1}}, {kFloat32, {1024, 512}}, Backend::kOnednn),
               StartsWith("onednn:reduction:"));
 #endif
   for (const Dims& shape : {Dims{4, 3000}, Dims{4, 200, 384}}) {

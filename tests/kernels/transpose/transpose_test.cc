@@ -67,9 +67,9 @@ TEST(Transpose, CommonShapesGetTheirMethod) {
   EXPECT_THAT(Chosen({kFloat32, {1, 256, 56, 56}}, {0, 2, 3, 1}),
               StartsWith("onednn:"));
   EXPECT_EQ(Chosen({kUint8, {1, 640, 640, 3}}, {0, 3, 1, 2}),
-            "simd:transpose:shuffle");
+            "simd:transpose:channels");
   EXPECT_EQ(Chosen({kUint8, {1, 3, 640, 640}}, {0, 2, 3, 1}),
-            "simd:transpose:shuffle");
+            "simd:transpose:channels");
   EXPECT_EQ(Chosen({kFloat16, {1001, 777}}, {}), "simd:transpose:tiles");
   EXPECT_EQ(Chosen({kFloat32, {8, 128, 12, 64}}, {0, 2, 1, 3}),
             "simd:transpose:runs");
@@ -99,6 +99,22 @@ TEST(Transpose, CellsOfEverySize) {
   Rng rng(3);
   for (int64_t cell = 1; cell < 270; cell += 1 + cell / 20) {
     Compare({kUint8, {19, 21, cell}}, {1, 0, 2}, rng);
+  }
+}
+
+TEST(Transpose, FewChannelsBetweenPixelsAndPlanes) {
+  Rng rng(6);
+  for (const DType dtype : kEachWidth) {
+    for (const int64_t channels : {2, 3, 4}) {
+      for (const int64_t pixels : {256, 301}) {
+        Compare({dtype, {2, pixels, channels}}, {0, 2, 1}, rng);
+        Compare({dtype, {2, channels, pixels}}, {0, 2, 1}, rng);
+        // Cells of two elements, and planes with another axis between them.
+        Compare({dtype, {3, pixels, channels, 2}}, {2, 0, 1, 3}, rng);
+        Compare({dtype, {3, 2, pixels, channels}}, {3, 1, 0, 2}, rng);
+        Compare({dtype, {channels, 3, 2, pixels}}, {2, 1, 3, 0}, rng);
+      }
+    }
   }
 }
 

@@ -155,8 +155,8 @@ Graph WeightedSum(const Dims& shape, bool weights_first = false) {
   TestGraph g;
   const Value values = g.Input(kFloat32, shape);
   const Value weights = g.Input(kFloat32, {shape[0], shape[1], 1});
-  const Value product = g.Map(kMul, weights_first ? Values{weights, values}
-                                                  : Values{values, weights});
+  const Value product = g.Map(
+      kMul, weights_first ? Values{weights, values} : Values{values, weights});
   return g.Finish({g.Add(ReduceSpec{ReduceKind::kSum, {1}}, {product})});
 }
 
