@@ -27,6 +27,7 @@ lint_cpp() {
   build protos # clang-tidy needs the generated headers.
   local flags
   read -ra flags < <(clang_flags)
+  flags+=("-idirafter$ENVIRONMENTS/build/include") # GCC looks there unasked.
   # Headers are checked through the sources that include them, and a source
   # through its folder's translation unit, if it is part of one.
   local file units

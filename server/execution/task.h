@@ -31,7 +31,7 @@ class Task {
 
   virtual const Cancellation& cancellation() const = 0;
 
-  // Memory that the reply needs besides the outputs.
+  // Memory that the request and its reply need besides the tensors.
   virtual int64_t extra_bytes() const = 0;
 
   // Where a tensor lies if it needs no buffer. It must stay until Finish().

@@ -55,8 +55,9 @@ class MemoryBudget {
   explicit MemoryBudget(int64_t capacity) : capacity_(capacity) {}
 
   // Never waits. Fails with UNAVAILABLE if `bytes` do not fit now, and with
-  // RESOURCE_EXHAUSTED if they never could.
-  absl::StatusOr<Reservation> Reserve(int64_t bytes);
+  // RESOURCE_EXHAUSTED if they never could. They may go `overdraft` past the
+  // capacity.
+  absl::StatusOr<Reservation> Reserve(int64_t bytes, int64_t overdraft = 0);
 
   int64_t capacity() const { return capacity_; }
   int64_t reserved() const { return reserved_; }

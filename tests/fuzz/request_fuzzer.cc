@@ -32,15 +32,15 @@ class OneCall final : public Caller {
   bool is_local() const override { return false; }
   std::string_view header(std::string_view) const override { return {}; }
 
-  absl::StatusOr<wire::Slices> Wait() { return reply_.get_future().get(); }
+  absl::StatusOr<wire::Writer> Wait() { return reply_.get_future().get(); }
 
  private:
-  void Respond(int64_t, absl::StatusOr<wire::Slices> reply) override {
+  void Respond(int64_t, absl::StatusOr<wire::Writer> reply) override {
     reply_.set_value(std::move(reply));
   }
 
   Cancellation cancellation_;
-  std::promise<absl::StatusOr<wire::Slices>> reply_;
+  std::promise<absl::StatusOr<wire::Writer>> reply_;
 };
 
 class Services {
@@ -61,10 +61,10 @@ class Services {
     const auto call = std::make_shared<OneCall>();
     methods_.at(method).handle(message, Exchange(call, 0));
     {
-      const absl::StatusOr<wire::Slices> reply = call->Wait();
+      absl::StatusOr<wire::Writer> reply = call->Wait();
       CHECK(!absl::IsInternal(reply.status())) << reply.status();
       std::string bytes;
-      if (reply.ok()) wire::View(*reply).AppendTo(bytes);
+      if (reply.ok()) wire::View(std::move(*reply).Finish()).AppendTo(bytes);
       CHECK(Response().ParseFromString(bytes));
     }
     // A reservation that leaks shows as a timeout.

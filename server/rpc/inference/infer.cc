@@ -18,6 +18,8 @@ namespace {
 using ::inference::ModelInferResponse;
 using ::inference::ModelStreamInferResponse;
 
+constexpr size_t kUsualHeaderBytes = 512;
+
 struct Context {
   Executor& executor;
   const Repository& repository;
@@ -52,6 +54,10 @@ class InferTask final : public Task {
         binding_, Bind(request_, *served_, allowance, [&] {
           return context_.shared_memory.For(exchange_.caller());
         }));
+    // Measuring a parsed header is slow, and a usual one is not worth it.
+    header_bytes_ = allowance.spent() > kUsualHeaderBytes
+                        ? request_.header.SpaceUsedLong()
+                        : request_.header.id().size();
     ABSL_RETURN_IF_ERROR(CheckRegions());
     ABSL_ASSIGN_OR_RETURN(plan_,
                           PlanFor(*served_, binding_, context_.executor));
@@ -63,9 +69,7 @@ class InferTask final : public Task {
     return exchange_.caller().cancellation();
   }
 
-  int64_t extra_bytes() const override {
-    return std::ssize(request_.header.id());
-  }
+  int64_t extra_bytes() const override { return header_bytes_; }
 
   const std::byte* InputInPlace(int index) const override {
     const Binding::Input& input = binding_.inputs[index];
@@ -243,6 +247,7 @@ class InferTask final : public Task {
   Message message_;
   Exchange exchange_;
   Request request_;
+  int64_t header_bytes_ = 0;
   ServedModelPtr served_;
   Binding binding_;
   std::shared_ptr<const Plan> plan_;

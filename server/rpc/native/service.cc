@@ -61,6 +61,7 @@ class Service::RunTask final : public Task {
       wire::View bytes, wire::HeaderAllowance& allowance, int64_t& reply_room) {
     ABSL_RETURN_IF_ERROR(Decode(bytes, allowance, request_));
     ABSL_ASSIGN_OR_RETURN(plan_, service_.PlanFor(request_));
+    std::string().swap(request_.recipe);  // No reservation covers it.
     ABSL_RETURN_IF_ERROR(request_.CheckElements(plan_->inputs()[0]));
     const int64_t reply_bytes = plan_->output_bytes() + extra_bytes();
     if (reply_bytes > reply_room) {

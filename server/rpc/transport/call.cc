@@ -11,6 +11,21 @@ namespace {
 // A stream is not read while its client leaves this much unread.
 constexpr size_t kMaxUnsentBytes = 4 << 20;
 
+// Errors and echoed ids were never admitted, yet take memory until they are
+// read. They may overdraw the budget, since a full one is what many report.
+absl::StatusOr<wire::Slices> Seal(absl::StatusOr<wire::Writer> reply,
+                                  MemoryBudget& budget) {
+  constexpr int64_t kNegligible = 1 << 10;
+  constexpr int64_t kOverdraft = 16 << 20;
+  if (!reply.ok()) return reply.status();
+  if (const int64_t bytes = reply->unreserved_bytes(); bytes > kNegligible) {
+    absl::StatusOr<Reservation> reservation = budget.Reserve(bytes, kOverdraft);
+    if (!reservation.ok()) return reservation.status();
+    reply->Hold(*std::move(reservation));
+  }
+  return std::move(*reply).Finish();
+}
+
 absl::Status Busy() {
   return absl::UnavailableError(
       "memory: too many large requests are arriving (--memory-budget); try "
@@ -89,9 +104,10 @@ std::string_view Call::header(std::string_view name) const {
   return Header(context_, name);
 }
 
-void Call::Respond(int64_t turn, absl::StatusOr<wire::Slices> reply) {
+void Call::Respond(int64_t turn, absl::StatusOr<wire::Writer> reply) {
+  absl::StatusOr<wire::Slices> slices = Seal(std::move(reply), host_.budget);
   Lock lock(mutex_);
-  replies_[turn - first_turn_] = std::move(reply);
+  replies_[turn - first_turn_] = std::move(slices);
   Advance(std::move(lock));
 }
 
@@ -139,6 +155,7 @@ void Call::OnReadDone(bool ok) {
 }
 
 void Call::OnWriteDone(bool ok) {
+  ++host_.messages;
   Lock lock(mutex_);
   writing_ = false;
   transfer_start_.reset();

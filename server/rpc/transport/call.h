@@ -36,12 +36,12 @@ class Call final : public grpc::ServerGenericBidiReactor,
   // What all calls share. It outlives them.
   struct Host {
     Scheduler& scheduler;
-    const MemoryBudget& budget;
+    MemoryBudget& budget;
     int64_t max_message_bytes;
     std::function<void(Call*)> on_done;
     ReadGate gate;
     PeerSizes sizes;
-    std::atomic<int64_t> messages = 0;
+    std::atomic<int64_t> messages = 0;  // Received or sent.
   };
 
   Call(grpc::CallbackServerContext& context, const Method& method, Host& host);
@@ -69,7 +69,7 @@ class Call final : public grpc::ServerGenericBidiReactor,
     kOver,
   };
 
-  void Respond(int64_t turn, absl::StatusOr<wire::Slices> reply) override;
+  void Respond(int64_t turn, absl::StatusOr<wire::Writer> reply) override;
   void OnTurn(bool admitted);
   void OnReadDone(bool ok) override;
   void OnWriteDone(bool ok) override;

@@ -24,7 +24,7 @@ class Refusal final : public grpc::ServerGenericBidiReactor {
 }  // namespace
 
 Dispatcher::Dispatcher(Methods methods, const Options& options,
-                       Scheduler& scheduler, const MemoryBudget& budget,
+                       Scheduler& scheduler, MemoryBudget& budget,
                        Metrics& metrics)
     : methods_(std::move(methods)),
       options_(options),

@@ -32,7 +32,7 @@ class Dispatcher final : public grpc::CallbackGenericService {
   };
 
   Dispatcher(Methods methods, const Options& options, Scheduler& scheduler,
-             const MemoryBudget& budget, Metrics& metrics);
+             MemoryBudget& budget, Metrics& metrics);
 
   // Applies the time limits. Call it a few times a second, and as often as
   // ReadGate::kSilence while reads are waiting.
@@ -45,8 +45,8 @@ class Dispatcher final : public grpc::CallbackGenericService {
 
   int64_t open_calls() const;
 
-  // Rises with each message received.
-  int64_t activity() const { return host_.messages; }
+  // Rises whenever memory may have been taken or freed.
+  int64_t activity() const { return host_.messages + finished_; }
 
  private:
   grpc::ServerGenericBidiReactor* CreateReactor(

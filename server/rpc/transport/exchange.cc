@@ -23,7 +23,7 @@ void Exchange::Count(RequestMetrics& metrics,
 }
 
 void Exchange::Reply(wire::Writer reply) {
-  std::exchange(caller_, nullptr)->Respond(turn_, std::move(reply).Finish());
+  std::exchange(caller_, nullptr)->Respond(turn_, std::move(reply));
 }
 
 void Exchange::Fail(absl::Status why) {

@@ -38,7 +38,7 @@ class Caller {
   friend class Exchange;
 
   // An error ends the call, after the replies of earlier turns.
-  virtual void Respond(int64_t turn, absl::StatusOr<wire::Slices> reply) = 0;
+  virtual void Respond(int64_t turn, absl::StatusOr<wire::Writer> reply) = 0;
 };
 
 // Call Reply() or Fail() exactly once, from any thread.

@@ -85,6 +85,8 @@ class HeaderAllowance {
   // Appends `bytes` to `text`, if they are within the allowance.
   absl::Status Keep(View bytes, std::string& text);
 
+  size_t spent() const { return spent_; }
+
  private:
   size_t spent_ = 0;
 };

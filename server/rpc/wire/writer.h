@@ -43,6 +43,9 @@ class Writer {
 
   size_t size() const { return text_.size() + borrowed_bytes_; }
 
+  // What it has copied beyond the reservations that it holds.
+  int64_t unreserved_bytes() const { return std::ssize(text_) - held_.bytes(); }
+
   Slices Finish() &&;
 
  private:

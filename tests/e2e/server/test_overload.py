@@ -6,10 +6,11 @@ import time
 import grpc
 import numpy as np
 import pytest
-from harness import wait_for
+from harness import EXAMPLES, wait_for
 from harness.http2 import RawClient
 from harness.load import Load
-from harness.native import TRANSPOSE, Stub, failure, request
+from harness.native import TRANSPOSE, Stub, failure, pb, request
+from tritonclient.grpc import service_pb2, service_pb2_grpc
 
 MIB = 1 << 20
 # Holds requests in the queue, as busy workers would, until a batch is full.
@@ -108,6 +109,43 @@ def test_stalled_uploads_are_ended_and_keep_nobody_out(start_server):
         for client, stream in zip(clients, streams, strict=True):
             client.wait_for_end(stream)
     assert server.status("VmHWM") < 128 * MIB
+
+
+def test_unread_errors_count_against_the_budget(start_server):
+    server = start_server("--memory-budget=32MiB")
+    wrong = request({"dtype": "UINT8", "shape": [5]}, TRANSPOSE, id="x" * 1_000_000)
+    stub, streams = Stub(server.connect(("grpc.http2.bdp_probe", 0))), []
+    for _ in range(70):
+        streams.append(stub.RunStream(iter([wrong] * 6)))
+        time.sleep(0.02)
+    assert server.metric("tensord_reserved_bytes") > 32 * MIB
+    assert server.status("VmHWM") < (2 * 32 + 128) * MIB
+
+
+def test_a_large_header_counts_against_the_budget(start_server):
+    server = start_server(*HOLD, f"--model-repository={EXAMPLES}")
+    message = service_pb2.ModelInferRequest(model_name="segmentation")
+    message.inputs.add(name="logits", datatype="FP32", shape=[1, 1, 1, 1])
+    message.raw_input_contents.append(bytes(4))
+    for key in range(50_000):
+        message.parameters[str(key)].bool_param = True
+    stub = service_pb2_grpc.GRPCInferenceServiceStub(server.connect())
+    call = stub.ModelInfer.future(message)
+    server.wait_for_metric("tensord_queue_depth", 1)
+    assert server.metric("tensord_reserved_bytes") > 2 * message.ByteSize()
+    call.cancel()
+
+
+def test_memory_goes_back_after_a_late_read(start_server):
+    server = start_server()
+    method = "/tensord.v1.TensorService/RunBatch"
+    channel = server.connect(("grpc.http2.bdp_probe", 0))
+    batch = pb.RunBatchRequest(requests=[growing(100_000)] * 1000)
+    replies = channel.unary_stream(method)(batch.SerializeToString())
+    time.sleep(2.5)  # The server takes itself for idle meanwhile.
+    assert server.status("RssAnon") > 90 * MIB
+    assert len(list(replies)) == 1
+    wait_for(lambda: server.status("RssAnon") < 40 * MIB, "memory to be given back")
 
 
 def test_connections_have_a_limit(start_server):
