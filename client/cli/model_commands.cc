@@ -71,12 +71,11 @@ Examples:
   static absl::Status Save(const std::vector<NamedTensor>& results,
                            const std::string& output) {
     const size_t equals = output.find('=');
-    if (equals == std::string::npos && results.size() == 1) {
-      return WriteOutput(output, results[0].tensor);
-    }
     const auto result = std::ranges::find(results, output.substr(0, equals),
                                           &NamedTensor::name);
     if (equals == std::string::npos || result == results.end()) {
+      // A path may hold an "=" too.
+      if (results.size() == 1) return WriteOutput(output, results[0].tensor);
       return Invalid("--output: ", Quote(output),
                      " is not NAME=FILE for one of ", ListNames(results));
     }

@@ -31,6 +31,18 @@ const FieldDescriptor* FindField(const Message& message,
       absl::StrReplaceAll(Spelling(name), {{"-", "_"}}));
 }
 
+// "arg-max" may also be typed as "argmax".
+const google::protobuf::EnumValueDescriptor* FindValue(
+    const google::protobuf::EnumDescriptor& type, std::string_view name) {
+  const auto letters = [](std::string_view text) {
+    return absl::StrReplaceAll(Spelling(text), {{"-", ""}});
+  };
+  for (int i = 0; i < type.value_count(); ++i) {
+    if (letters(type.value(i)->name()) == letters(name)) return type.value(i);
+  }
+  return nullptr;
+}
+
 std::string FieldNames(const Message& message) {
   std::vector<std::string> names(message.GetDescriptor()->field_count());
   for (size_t i = 0; i < names.size(); ++i) {
@@ -81,8 +93,7 @@ absl::Status SetField(Message& message, const FieldDescriptor& field,
     reflection.ClearField(&message, &field);
     for (const int64_t item : list) reflection.AddInt64(&message, &field, item);
   } else if (const auto* type = field.enum_type()) {
-    const auto* value = type->FindValueByName(
-        absl::AsciiStrToUpper(absl::StrReplaceAll(text, {{"-", "_"}})));
+    const auto* value = FindValue(*type, text);
     if (value == nullptr) {
       return Invalid(Quote(text), " is not one of ", ValueNames(*type, ", "));
     }

@@ -147,7 +147,8 @@ void Ladder(const Planes& planes, const Sweep& sweep) {
   const Slide slide = sweep.slide;
   const int64_t size = planes.count * sweep.out_line;
   T* const out = reinterpret_cast<T*>(planes.out);
-  T* const padded = out + size + kSlackBytes / sizeof(T);
+  constexpr int64_t kSlack = kSlackBytes / sizeof(T);
+  T* const padded = out + size + kSlack;
   const auto fill = [&](T* from, const T* to) HWY_ATTR {
     for (; from < to; from += kLanes<T>) hn::StoreU(Op::Identity(), d, from);
   };

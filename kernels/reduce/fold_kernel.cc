@@ -159,7 +159,7 @@ KernelPtr MakeExtreme(const Problem& problem, bool largest) {
   const TensorType& type = problem.input;
   const KeyCode code = OrderKeys(type.dtype, largest);
   const auto finish = [&](DType key) -> Chain {
-    const Chain chain = Chain(key).Decode(code, type.dtype);
+    Chain chain = Chain(key).Decode(code, type.dtype);
     if (type.quantization == problem.output.quantization) return chain;
     return ToStored(ToReal(chain, type, kFloat64), problem.output);
   };

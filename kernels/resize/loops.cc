@@ -127,13 +127,11 @@ HWY_INLINE void BlendRowsWith(D d, const RowRange& rows, int64_t length,
 
 template <typename T>
 void BlendRows(const RowRange& rows, int64_t length, float* out) {
-  if (length >= hn::Lanes(Floats())) {
-    BlendRowsWith<T>(Floats(), rows, length, out);
-  } else if (length >= 4) {
-    BlendRowsWith<T>(hn::CappedTag<float, 4>(), rows, length, out);
-  } else {
-    BlendRowsWith<T>(hn::CappedTag<float, 1>(), rows, length, out);
-  }
+  if (length >= hn::Lanes(Floats()))
+    return BlendRowsWith<T>(Floats(), rows, length, out);
+  if (length >= 4)
+    return BlendRowsWith<T>(hn::CappedTag<float, 4>(), rows, length, out);
+  BlendRowsWith<T>(hn::CappedTag<float, 1>(), rows, length, out);
 }
 
 // `kTaps` is the number of taps, or 0 for any.

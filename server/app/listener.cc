@@ -60,7 +60,7 @@ void Configure(const ServerOptions& options, grpc::ServerBuilder& builder) {
 }
 
 absl::StatusOr<Address> FreeAddress(std::string_view text) {
-  ABSL_ASSIGN_OR_RETURN(const Address address, Address::Parse(text));
+  ABSL_ASSIGN_OR_RETURN(Address address, Address::Parse(text));
   ABSL_RETURN_IF_ERROR(address.CheckFree());
   return address;
 }

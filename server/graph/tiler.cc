@@ -76,7 +76,7 @@ std::optional<Tiler::Operand> Tiler::Compute(Value value, const Box& box,
   if (!into && part->operation.As<AliasSpec>()) {
     return Operand{type, inputs[0].address};
   }
-  const Operand output{type, into ? *into : Allocate(type)};
+  Operand output{type, into ? *into : Allocate(type)};
   Dims key = {value, kCompute};
   key.insert(key.end(), part->variant.begin(), part->variant.end());
   AddCall(std::move(key), std::move(part->operation), inputs, output);
@@ -97,7 +97,7 @@ std::optional<Tiler::Operand> Tiler::Read(Value value, const Box& box) {
   for (int axis = 0; axis < box.rank(); ++axis) {
     span += (box.shape[axis] - 1) * view.strides[axis];
   }
-  const Operand dense{type, Allocate(type)};
+  Operand dense{type, Allocate(type)};
   AddCall({value, kGather}, view,
           {{{type.dtype, {span}, type.quantization}, start}}, dense);
   return dense;

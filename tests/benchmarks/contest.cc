@@ -68,11 +68,13 @@ double Time(absl::FunctionRef<void()> run, double seconds) {
   using Clock = std::chrono::steady_clock;
   run();
   std::vector<double> times;
-  for (double spent = 0; spent < seconds; spent += times.back()) {
+  double spent = 0;
+  while (spent < seconds) {
     const Clock::time_point start = Clock::now();
     run();
     times.push_back(
         std::chrono::duration<double>(Clock::now() - start).count());
+    spent += times.back();
   }
   std::ranges::sort(times);
   return times[(times.size() - 1) / 2] * 1e6;

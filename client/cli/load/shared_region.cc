@@ -28,7 +28,7 @@ SharedRegion::SharedRegion(Client client)
 absl::StatusOr<std::shared_ptr<SharedRegion>> SharedRegion::Create(
     const Client& client, const InferRequest& request,
     const std::vector<NamedTensor>& outputs) {
-  const std::shared_ptr<SharedRegion> region(new SharedRegion(client));
+  std::shared_ptr<SharedRegion> region(new SharedRegion(client));
   const auto place = [&](const Tensor& tensor, auto& parameters) {
     const size_t offset = region->size_, size = tensor.bytes().size();
     parameters["shared_memory_region"].set_string_param(region->name_);

@@ -21,7 +21,7 @@ class BaseClient(ABC, Generic[Result]):
         *,
         timeout: float | None = 60,
         max_attempts: int = 5,
-        tls: Tls | None = None,
+        tls: Tls | bool | None = None,
         token: str | None = None,
     ) -> None:
         """Connects at the first call, and balances over all of `address`.

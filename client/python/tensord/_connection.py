@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +14,9 @@ import grpc
 from tensord import _protos
 
 File = str | os.PathLike[str]
+
+# In seconds. A much longer timeout overflows in gRPC, and passes at once.
+_FOREVER = 1e9
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,15 @@ def _options(max_attempts: int) -> list[tuple[str, Any]]:
     ]
 
 
+def _metadata(token: str | None) -> tuple[tuple[str, str], ...]:
+    if not token:
+        return ()
+    token = token.removeprefix("\ufeff").strip()  # As read from a file.
+    if not re.fullmatch("[!-~]+", token):  # gRPC's own error would print it.
+        raise ValueError("token: it must be one word of printable ASCII")
+    return (("authorization", f"Bearer {token}"),)
+
+
 class Connection:
     """`api` is the module grpc, or grpc.aio."""
 
@@ -61,11 +74,15 @@ class Connection:
         address: str,
         timeout: float | None,
         max_attempts: int,
-        tls: Tls | None,
+        tls: Tls | bool | None,
         token: str | None,
     ) -> None:
-        options = _options(max_attempts)
-        if tls is None:
+        options, metadata = _options(max_attempts), _metadata(token)
+        if timeout is not None and timeout > _FOREVER:
+            timeout = None
+        if tls is True:
+            tls = Tls()
+        if not tls:
             self.channel = api.insecure_channel(address, options)
         else:
             files = tls.ca_file, tls.key_file, tls.cert_file
@@ -77,7 +94,6 @@ class Connection:
             self.channel = api.secure_channel(
                 address, grpc.ssl_channel_credentials(*pems), options
             )
-        metadata = (("authorization", f"Bearer {token.strip()}"),) if token else ()
 
         def method(
             path: str, response: Any, streams: bool = False

@@ -62,8 +62,10 @@ class Pad:
         pad = step.pad
         pad.MergeFrom(type(pad)(begin=begin, end=end, axes=axes, repeat_mirror=True))
         _choose(pad, "mode", self.mode)
-        value = self.constant_values
-        if not isinstance(value, int | np.integer) or not -(2**63) <= value < 2**64:
+        if np.ndim(self.constant_values):
+            raise _invalid(f"constant_values: {self.constant_values} is not one number")
+        value = np.asarray(self.constant_values).item()
+        if not isinstance(value, int) or not -(2**63) <= value < 2**64:
             pad.value.real = float(value)
         elif value < 0:
             pad.value.integer = int(value)

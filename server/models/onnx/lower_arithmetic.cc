@@ -106,7 +106,7 @@ Expr Aligned(const Call& call, std::string_view name, DType dtype) {
 }
 
 Expr Shift(const Call& call, ElementOp op, const Expr& x) {
-  const Expr real = call.Cast(x, DType::kFloat32);
+  Expr real = call.Cast(x, DType::kFloat32);
   if (!call.Has("zero_point")) return real;
   return call.Map(op, {real, Aligned(call, "zero_point", DType::kFloat32)});
 }

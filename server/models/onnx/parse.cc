@@ -88,7 +88,7 @@ absl::Status CheckBrackets(std::string_view text) {
     if (c == '#') {
       i = std::min(text.find('\n', i), text.size());
     } else if (c == '"') {
-      while (++i < text.size() && text[i] != '"') i += text[i] == '\\';
+      for (++i; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\';
     } else if (c == ')' || c == '}') {
       depth = std::max(depth - 1, 0);
     } else if ((c == '(' || c == '{') && ++depth > kMaxBrackets) {

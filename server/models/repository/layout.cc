@@ -79,6 +79,21 @@ bool BelongsToModel(const fs::path& entry) {
                              HasModelExtension);
 }
 
+// A stray model.onnx or config.pbtxt makes a repository look like one model.
+void WarnOfHiddenModels(const std::vector<fs::path>& entries) {
+  const auto hidden = std::ranges::find_if(entries, [](const fs::path& entry) {
+    return !BelongsToModel(entry) &&
+           std::ranges::any_of(List(entry).value_or(std::vector<fs::path>()),
+                               BelongsToModel);
+  });
+  if (hidden == entries.end()) return;
+  LOG_FIRST_N(WARNING, 1)
+      << Quote(
+             std::ranges::find_if(entries, BelongsToModel)->filename().string())
+      << " makes the repository a single model, so "
+      << Quote(hidden->filename().string()) << " is not served";
+}
+
 // In "resize/1/model.onnx" only the first part says anything.
 std::string NameOf(const fs::path& model) {
   std::error_code ignored;
@@ -120,6 +135,7 @@ absl::StatusOr<std::map<std::string, fs::path>> FindModels(
   }
   std::map<std::string, fs::path> models;
   if (!IsFolder(root) || std::ranges::any_of(entries, BelongsToModel)) {
+    WarnOfHiddenModels(entries);
     models[NameOf(root)] = root;
     entries.clear();
   }
@@ -136,6 +152,9 @@ absl::StatusOr<std::map<std::string, fs::path>> FindModels(
   if (models.size() == 1 && !lone_name.empty()) {
     return {{{std::string(lone_name), models.begin()->second}}};
   }
+  LOG_IF_FIRST_N(WARNING, !lone_name.empty() && models.size() > 1, 1)
+      << "--model-name is ignored, since there are " << models.size()
+      << " models";
   return models;
 }
 

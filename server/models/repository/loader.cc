@@ -37,6 +37,7 @@ absl::Status LoadVersions(const std::string& name, const fs::path& path,
   ABSL_ASSIGN_OR_RETURN(Config config, ReadConfig(path / "config.pbtxt"));
   ABSL_ASSIGN_OR_RETURN(const auto folders, FindVersions(path));
   std::vector<int64_t> versions;
+  versions.reserve(folders.size());
   for (const auto& [version, folder] : folders) versions.push_back(version);
   versions = ChooseVersions(config, std::move(versions));
   if (versions.empty()) {

@@ -192,6 +192,7 @@ absl::Status Repository::LoadNow(const std::string& name,
   std::vector<ServedModelPtr> versions = Versions(name);
   if (loaded.status.ok() || versions.empty()) {
     std::vector<ServedModelPtr> fresh;
+    fresh.reserve(loaded.versions.size());
     for (auto& served : loaded.versions) {
       fresh.push_back(Publish(std::move(served)));
     }

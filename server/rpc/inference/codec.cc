@@ -71,7 +71,7 @@ absl::Status Decode(wire::View message, wire::HeaderAllowance& allowance,
                     Request& request) {
   std::string header;
   size_t outputs = 0;
-  const absl::Status status =
+  absl::Status status =
       ForEachField(message, [&](const Field& field) -> absl::Status {
         if (field.IsBytes(ModelInferRequest::kRawInputContentsFieldNumber)) {
           ABSL_RETURN_IF_ERROR(

@@ -74,7 +74,7 @@ absl::StatusOr<std::shared_ptr<const Region>> Region::Map(
         absl::StrCat("key: ", Quote(key), " ", why));
   };
   if (key.find('\0') != std::string::npos) return invalid("has a zero byte");
-  const std::shared_ptr<Region> region(new Region);
+  std::shared_ptr<Region> region(new Region);
   region->descriptor_ = shm_open(key.c_str(), O_RDWR, 0);
   struct stat object;
   if (region->descriptor_ < 0 || fstat(region->descriptor_, &object) != 0) {

@@ -39,15 +39,16 @@ absl::Status Parse(const Message& message,
 // StatusOr of the response.
 template <typename Request, typename Answer>
 Method SimpleMethod(Answer answer) {
-  return {[answer](const Message& message, Exchange exchange) {
-    Request request;
-    if (absl::Status status = Parse(message, request); !status.ok()) {
-      return exchange.Fail(std::move(status));
-    }
-    const auto response = answer(request, exchange.caller());
-    if (!response.ok()) return exchange.Fail(response.status());
-    exchange.Reply(wire::Writer(*response));
-  }};
+  return {
+      [answer = std::move(answer)](const Message& message, Exchange exchange) {
+        Request request;
+        if (absl::Status status = Parse(message, request); !status.ok()) {
+          return exchange.Fail(std::move(status));
+        }
+        const auto response = answer(request, exchange.caller());
+        if (!response.ok()) return exchange.Fail(response.status());
+        exchange.Reply(wire::Writer(*response));
+      }};
 }
 
 }  // namespace tensord::rpc

@@ -6,6 +6,7 @@ import shlex
 import numpy as np
 import pytest
 import skimage.data
+from harness import EXAMPLES
 from numpy.testing import assert_allclose, assert_array_equal
 
 
@@ -133,3 +134,13 @@ def test_infer_reads_and_writes_files(models):
 )
 def test_infer_names_the_mistake(models, arguments, cause):
     assert cause in models.error("infer", *arguments.split())
+
+
+def test_an_output_path_may_hold_an_equals_sign(cli, start_server):
+    cli = cli.at(start_server(f"--model-repository={EXAMPLES}").address)
+    cli.run("infer", "segmentation", "[[[[1]],[[2]]]]", "-o", "rate=1.npy")
+    assert np.load(cli.folder / "rate=1.npy").item() == 1
+
+
+def test_a_kind_needs_no_hyphen(cli):
+    assert cli.json("reduce", "[1,3,2]", "--kind=argmax", "--json") == 1

@@ -48,7 +48,8 @@ def test_pad_reads_as_numpys(client, mode, width):
 @pytest.mark.parametrize("value", [np.int64(-(2**63)), np.uint64(2**64 - 1)])
 def test_a_pad_value_keeps_every_bit(client, value):
     x = np.ones(1, value.dtype)
-    assert client.pad(x, (1, 0), constant_values=value)[0] == value
+    for given in value, np.array(value), int(value):
+        assert client.pad(x, (1, 0), constant_values=given)[0] == value
 
 
 @pytest.mark.parametrize("axis", [None, -1, (0, 2), ()])
@@ -88,6 +89,15 @@ def test_errors_carry_the_servers_message(client):
         client.reduce(X, "median")
     with pytest.raises(TypeError, match="complex64"):
         client.transpose(X.astype(np.complex64))
+
+
+def test_options_as_people_give_them(address):
+    with tensord.Client(address, timeout=float("inf"), tls=False) as client:
+        same(client.transpose(X), X.T)
+        with pytest.raises(tensord.InvalidArgument, match="is not one number"):
+            client.pad(X, 1, constant_values=(1, 2))
+    with pytest.raises(ValueError, match=r"^token: [^!]*$"):
+        tensord.Client(address, token="two words!")
 
 
 def test_a_batch_of_any_length(client):
@@ -149,7 +159,7 @@ def test_mutual_tls_and_tokens(start_server, tmp_path):
         f"--token-file={tmp_path}/tokens",
     )
     tls = tensord.Tls(authority.certificate, *authority.issue("caller"), "service")
-    with tensord.Client(server.address, tls=tls, token="open-sesame\n") as client:
+    with tensord.Client(server.address, tls=tls, token="\ufeffopen-sesame\n") as client:
         same(client.transpose(X), X.T)
     with (
         tensord.Client(server.address, tls=tls) as client,

@@ -57,6 +57,13 @@ def test_a_lone_model(serve, tmp_path, path):
     assert amount_of(serve("--model-name=mine", path=tmp_path / path)[1], "mine") == 3
 
 
+def test_a_stray_file_that_hides_models_is_named(start_server, tmp_path):
+    publish(tmp_path / "hidden/1", adder(1))
+    (tmp_path / "config.pbtxt").touch()
+    log = start_server(f"--model-repository={tmp_path}").log
+    assert "'config.pbtxt' makes the repository a single model, so 'hidden'" in log
+
+
 def test_a_tflite_tensor_answers_to_both_its_names(serve):
     _, client = serve(path=DATA / "models/tfl_dynamic_batch_keras")
     case = np.load(DATA / "models/tfl_dynamic_batch_keras/case_0.npz")

@@ -51,7 +51,7 @@ class PoolAgreement : public ::testing::Test {
  protected:
   // Compares a random kind and type with the windows of `spec`. Returns false
   // if those do not fit the shape.
-  bool CompareAny(PoolSpec spec, int64_t batch, int64_t channels,
+  bool CompareAny(const PoolSpec& spec, int64_t batch, int64_t channels,
                   const Dims& lengths) {
     TensorType type = {kFloat32, lengths};
     type.shape.insert(

@@ -51,7 +51,7 @@ void ExpectSameBits(const TestTensor& got, const TestTensor& want) {
 }
 
 // An integer may round the other way only where it is all but a tie.
-void CompareLinear(ResizeSpec spec, const TestTensor& input) {
+void CompareLinear(const ResizeSpec& spec, const TestTensor& input) {
   const DType dtype = input.type().dtype;
   const double range = IsFloat(dtype) ? 1 : std::exp2(8 * Width(dtype));
   const double slack = 2e-6 * range;

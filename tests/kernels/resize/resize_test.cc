@@ -40,7 +40,7 @@ TEST(Resize, PlacesPositionsByEachRule) {
   // The value of a cell is its position.
   const std::vector<double> ramp = {0, 1, 2, 3, 4};
   const auto linear = [](ResizeCoordinates coordinates,
-                         std::vector<double> scales = {}) {
+                         const std::vector<double>& scales = {}) {
     return ResizeSpec{
         .scales = scales, .mode = kLinear, .coordinates = coordinates};
   };
