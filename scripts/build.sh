@@ -22,6 +22,6 @@ build() {
 
 # Prints what makes Clang use the same standard library and C library as GCC.
 clang_flags() {
-  echo "--gcc-toolchain=$ENVIRONMENTS/build" "--target=$(g++ -dumpmachine)" \
-    "--sysroot=$(g++ -print-sysroot)"
+  echo --no-default-config "--gcc-toolchain=$ENVIRONMENTS/build" \
+    "--target=$(g++ -dumpmachine)" "--sysroot=$(g++ -print-sysroot)"
 }

@@ -13,8 +13,8 @@ sanitized() {
   local flags
   flags="$(clang_flags) $SANITIZER_FLAGS -fsanitize=$2"
   BUILD=build/$1 configure -DCMAKE_BUILD_TYPE=None -DTENSORD_FUZZ="$([[ $1 == fuzz ]] && echo ON)" \
-    -DCMAKE_C_COMPILER=clang -DCMAKE_C_FLAGS="$flags" \
-    -DCMAKE_CXX_COMPILER=clang++ -DCMAKE_CXX_FLAGS="$flags"
+    -DCMAKE_C_COMPILER=clang-22 -DCMAKE_C_FLAGS="$flags" \
+    -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_FLAGS="$flags"
   BUILD=build/$1 build "${@:3}"
 }
 

@@ -109,7 +109,7 @@ def submit(tmp_path_factory):
         f"--tls-private-key-file={key}",
         f"--token-auth-file={folder}/tokens",
         "--service-account-issuer=test",
-        f"--service-account-key-file={key}",
+        f"--service-account-key-file={certificate}",
         f"--service-account-signing-key-file={key}",
         "--service-cluster-ip-range=10.0.0.0/24",
         "--disable-admission-plugins=ServiceAccount",
