@@ -6,6 +6,9 @@ function(tensord_protos name proto)
   target_include_directories(${name} SYSTEM PUBLIC
     $<BUILD_INTERFACE:${CMAKE_CURRENT_BINARY_DIR}>)
   target_link_libraries(${name} PUBLIC protobuf::libprotobuf)
+  # Newer Clangs mangle a constructor of absl::Cord as GCC, which built it, does not.
+  target_compile_options(${name} PUBLIC
+    $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-fclang-abi-compat=17>)
 endfunction()
 
 tensord_protos(protos_native tensord/v1/tensord.proto)

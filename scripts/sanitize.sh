@@ -5,6 +5,10 @@
 # the layout that they have there.
 SANITIZER_FLAGS="-O1 -DNDEBUG -DNDEBUG_SANITIZER -fno-sanitize-recover=all"
 SANITIZER_FLAGS+=" -gline-tables-only -fno-omit-frame-pointer"
+# Nor do those libraries lift the marks that their inline code puts on Cords and
+# repeated fields.
+export ASAN_OPTIONS=allow_user_poisoning=0:detect_container_overflow=0
+export UBSAN_OPTIONS=print_stacktrace=1
 
 # sanitized NAME SANITIZERS TARGET...
 sanitized() {

@@ -17,9 +17,10 @@ T RoundAndSaturate(double value) {
   if constexpr (AnyFloat<T>) {
     return RoundTo<T>(value);
   } else {
-    return static_cast<T>(std::clamp<double>(std::nearbyint(value),
-                                             std::numeric_limits<T>::min(),
-                                             std::numeric_limits<T>::max()));
+    // Exact, since Infer() refuses to blend 64-bit integers.
+    constexpr auto kLow = static_cast<double>(std::numeric_limits<T>::min());
+    constexpr auto kHigh = static_cast<double>(std::numeric_limits<T>::max());
+    return static_cast<T>(std::clamp(std::nearbyint(value), kLow, kHigh));
   }
 }
 

@@ -1,5 +1,7 @@
 """Three times what the server can take. It compares rates, so run it alone."""
 
+import os
+
 from harness.load import Load
 
 MIB = 1 << 20
@@ -31,3 +33,4 @@ def test_overload_costs_neither_memory_nor_throughput(start_server):
     assert memory < (2 * 256 + 128) * MIB
     assert overloaded["throughput"] > 0.8 * peak
     assert after < 2 * before
+    assert server.status("Threads") < 16 + 4 * os.cpu_count()

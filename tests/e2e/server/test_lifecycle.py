@@ -1,6 +1,5 @@
 """Starting, reporting health, and stopping."""
 
-import contextlib
 import json
 import os
 import queue
@@ -9,12 +8,16 @@ import socket
 import subprocess
 import time
 
+import grpc
 import numpy as np
 import pytest
 from harness import BIN, ROOT, wait_for
+from harness.balancer import balancer
 from harness.http2 import RawClient
+from harness.inference import Client, adder, amount_of, publish
 from harness.load import Load
 from harness.native import TRANSPOSE, Stub, failure, messages, request
+from harness.server import CHANNEL_OPTIONS
 
 health = messages("grpc/health/v1/health.proto")
 SERVING, NOT_SERVING = 1, 2
@@ -178,32 +181,38 @@ def test_a_client_that_never_reads_delays_it_only_to_the_timeout(start_server):
         assert server.process.wait(5) == 0
 
 
-def test_a_signal_during_start_up(start_server, tmp_path):
+def test_loading_holds_up_neither_calls_nor_a_signal(start_server, tmp_path):
     model = ROOT / "examples/models/letterbox/1/model.onnxtxt"
-    for i in range(3000):
-        (tmp_path / f"m{i}.onnxtxt").write_bytes(model.read_bytes())
+    publish(tmp_path / "first", adder(1))
+    for i in range(16000):  # Seconds of work.
+        (tmp_path / f"m{i}.onnxtxt").symlink_to(model)
     server = start_server(f"--model-repository={tmp_path}", wait=False)
-    server.wait_for_log("serving gRPC")
+    server.wait_for_log("model 'first'")
+    server.stub.check()
+    assert amount_of(Client(server), "first") == 1
+    assert server.get("/readyz")[0] == 503
     server.process.terminate()
     assert server.process.wait(5) == 0
 
 
-def test_old_connections_are_replaced_without_a_failed_call(start_server):
-    server = start_server("--max-connection-age=300ms")
-    port = f":{int(server.address.split(':')[1]):04X}"
-    stub, peers = Stub(server.connect()), set()
+def test_a_new_replica_gets_traffic_and_no_call_fails(start_server):
+    old, new = (start_server("--max-connection-age=300ms") for _ in range(2))
+    backends = [old.address]
+    with (
+        balancer(backends) as address,
+        grpc.insecure_channel(address, CHANNEL_OPTIONS) as channel,
+    ):
+        stub = Stub(channel)
 
-    def reconnected():
-        stub.check()
-        with (
-            contextlib.closing(open("/proc/net/tcp6")) as six,
-            open("/proc/net/tcp") as four,
-        ):
-            rows = [line.split() for line in [*six, *four]]
-        peers.update(row[2] for row in rows if row[1].endswith(port) and row[3] == "01")
-        return len(peers) >= 4
+        def reaches(server):
+            before = server.metric("tensord_requests_total")
+            stub.check()
+            return server.metric("tensord_requests_total") > before
 
-    wait_for(reconnected, "new connections")
+        assert reaches(old)
+        backends.append(new.address)
+        for server in new, old, new:
+            wait_for(lambda server=server: reaches(server), "the other replica's turn")
 
 
 def test_replicas_share_the_load_and_restart_unnoticed(start_server):

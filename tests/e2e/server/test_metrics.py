@@ -45,7 +45,7 @@ def test_no_label_holds_a_clients_text(used):
     client = Client(used)
     refusal(client.call, "unheard", {"x": X})
     series = used.metrics().keys()
-    for i in range(500):
+    for i in range(10_000):
         refusal(client.call, f"unheard{i}", {"x": X})
     assert used.metrics().keys() == series
     assert not any("unheard" in name for name in series)
