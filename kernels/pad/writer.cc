@@ -9,6 +9,10 @@ namespace {
 // With fewer periods than this, copying from the output saves nothing.
 constexpr int64_t kManyPeriods = 4;
 
+// In a batch, even past the L1 cache: with fewer, the calls for the borders
+// cost more than their cache misses would.
+constexpr int64_t kFewestRows = 24;
+
 }  // namespace
 
 Writer::Writer(Geometry geometry, Part part)
@@ -76,7 +80,10 @@ void Writer::WriteWhole(Batch batch) const {
     }
   }
   const Axis& axis = geometry_.axes[batch.level];
-  const int64_t most = CeilDiv(copy::kCachedBytes, axis.bytes());
+  const int64_t most =
+      axis.bytes() >= copy::kCachedBytes
+          ? 1
+          : std::max(CeilDiv(copy::kCachedBytes, axis.bytes()), kFewestRows);
   for (int64_t first = 0; first < rows.count; first += most) {
     batch.rows = rows.From(first, 0, 0);
     batch.rows.count = std::min(batch.rows.count, most);

@@ -88,7 +88,7 @@ KernelPtr MakeReduction(const Problem& problem, const KernelOptions& options) {
 }
 
 bool SuitsOnednn(const Problem& problem) {
-  return problem.kind == PoolKind::kAverage && problem.inner >= 64 &&
+  return problem.kind == PoolKind::kAverage && problem.inner >= 48 &&
          problem.window_cells() <= 9;
 }
 

@@ -120,30 +120,12 @@ HWY_INLINE void FanShortRows(const Op& op, const Source<Op>& source,
   }
 }
 
-// Combines `count` adjacent elements, which are whole vectors, into one vector.
-template <class Op>
-HWY_INLINE Vector<Op> FoldRun(const Op& op, const typename Op::In* in,
-                              int64_t count) {
-  constexpr int64_t kN = kLanes<Op>;
-  Vector<Op> v[4] = {Op::Identity(), Op::Identity(), Op::Identity(),
-                     Op::Identity()};
-  int64_t i = 0;
-  for (; i + 4 * kN <= count; i += 4 * kN) {
-#pragma GCC unroll 4
-    for (int k = 0; k < 4; ++k)
-      v[k] = Op::Combine(v[k], op.Load(in + i + k * kN));
-  }
-  for (; i < count; i += kN) v[0] = Op::Combine(v[0], op.Load(in + i));
-  return Op::Combine(Op::Combine(v[0], v[1]), Op::Combine(v[2], v[3]));
-}
-
 // Rows [begin, end), each combined into a vector, four at a time.
 template <class Op>
 HWY_INLINE void FanLongRows(const Op& op, const Source<Op>& source,
                             const Block& block, int64_t begin, int64_t end,
                             typename Op::Lane* out) {
   const int64_t whole = (block.length - 1) & -kLanes<Op>;
-  const int64_t alone = whole >= 8 * kLanes<Op> ? whole : 0;
   const auto used = hn::FirstN(Tag<Op>(), block.length - whole);
   for (int64_t row = begin; row < end; row += 4) {
     int64_t at[4];
@@ -154,16 +136,7 @@ HWY_INLINE void FanLongRows(const Op& op, const Source<Op>& source,
       v[k] = hn::IfThenElse(used, op.Load(source.Padded(at[k] + whole)),
                             Op::Identity());
     }
-    // Reading memory in order suits the prefetchers, so long rows go one by
-    // one.
-    if (alone > 0) {
-#pragma GCC unroll 4
-      for (int k = 0; k < 4; ++k) {
-        if (row + k >= end) break;
-        v[k] = Op::Combine(v[k], FoldRun(op, source.data() + at[k], alone));
-      }
-    }
-    for (int64_t i = alone; i < whole; i += kLanes<Op>) {
+    for (int64_t i = 0; i < whole; i += kLanes<Op>) {
 #pragma GCC unroll 4
       for (int k = 0; k < 4; ++k) {
         v[k] = Op::Combine(v[k], op.Load(source.data() + at[k] + i));

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import steps
 
-ROUNDS = 7
+ROUNDS = 11
 TURN_SECONDS = 0.002
 
 # Of the largest magnitude in the answer. The peers' sums are the loose ones.
