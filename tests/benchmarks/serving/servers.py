@@ -109,15 +109,19 @@ class Servers(contextlib.ExitStack):
         shutil.copy(HERE / "triton_model.py", model / "1/model.py")
         shutil.copy(HERE / "ort_session.py", model / "1")
         (model / "config.pbtxt").write_text(TRITON_CONFIG)
-        # The wheel has a stub for each Python. A model may bring its own.
+        # The wheel has a stub for each Python, and none beside its backend.
+        backend = self.folder / "backends/python"
+        backend.mkdir(parents=True)
+        for file in (home / "backends/python").iterdir():
+            (backend / file.name).symlink_to(file)
         stub = "triton_python_backend_stub"
         version = "{}.{}".format(*sys.version_info)
-        (model / stub).symlink_to(home / "python_backend_stubs" / version / stub)
+        (backend / stub).symlink_to(home / "python_backend_stubs" / version / stub)
         port = free_port()
         command = [
             home / "bin/tritonserver",
             f"--model-repository={model.parent}",
-            f"--backend-directory={home / 'backends'}",
+            f"--backend-directory={backend.parent}",
             "--grpc-address=127.0.0.1",
             f"--grpc-port={port}",
             "--allow-http=false",
