@@ -1,6 +1,7 @@
 """Three times what the server can take. It compares rates, so run it alone."""
 
 import os
+from statistics import median
 
 from harness.load import Load
 
@@ -11,7 +12,7 @@ REQUEST = ["float32[8,3,224,224]", "transpose", "perm=0,2,3,1"]
 def test_overload_costs_neither_memory_nor_throughput(start_server):
     server = start_server("--memory-budget=256MiB")
 
-    def level(*flags, seconds=4):
+    def level(*flags, seconds=3):
         return Load(server.address, *REQUEST, *flags, seconds=seconds, warmup=1).level()
 
     def throughput(concurrency):
@@ -21,16 +22,22 @@ def test_overload_costs_neither_memory_nor_throughput(start_server):
         return level("--rate=20")["latency_ms"]["p50"]
 
     before = latency()
-    peak = max(map(throughput, (4, 16, 32)))
-    overloaded = level(f"--rate={3 * peak}", "--connections=64", seconds=20)
+    best = max((4, 16, 32), key=throughput)
+    # The two loads take turns, so that a noisy spell meets both.
+    peaks, rates = [], []
+    for _ in range(5):
+        peaks.append(throughput(best))
+        overloaded = level(f"--rate={3 * peaks[-1]}", "--connections=64", seconds=5)
+        assert overloaded["wrong"] == 0
+        assert set(overloaded["errors"]) == {"UNAVAILABLE"}
+        rates.append(overloaded["throughput"])
     after, memory = latency(), server.status("VmHWM")
+    peak, rate = median(peaks), median(rates)
     print(
-        f"\n{peak:.0f} requests/s at the peak, {overloaded['throughput']:.0f} under "
-        f"overload; {memory / MIB:.0f} MiB; p50 {before:.1f} ms, then {after:.1f} ms"
+        f"\n{peak:.0f} requests/s at the peak, {rate:.0f} under overload; "
+        f"{memory / MIB:.0f} MiB; p50 {before:.1f} ms, then {after:.1f} ms"
     )
-    assert overloaded["wrong"] == 0
-    assert set(overloaded["errors"]) == {"UNAVAILABLE"}
     assert memory < (2 * 256 + 128) * MIB
-    assert overloaded["throughput"] > 0.8 * peak
+    assert rate > 0.8 * peak
     assert after < 2 * before
     assert server.status("Threads") < 16 + 4 * os.cpu_count()
