@@ -25,8 +25,9 @@ namespace tensord::rpc {
 // A stream with this many requests unanswered is not read.
 inline constexpr int kMaxInFlight = 64;
 
-// A stream's HTTP/2 window. This much arrives unasked, so it needs no turn.
-inline constexpr int kUngatedBytes = 256 << 10;
+// A stream's HTTP/2 window. This much arrives unasked, so it needs no turn. It
+// is also what each refusal wastes, which tests/soak/test_capacity.py feels.
+inline constexpr int kUngatedBytes = 64 << 10;
 
 // Thread-safe. It finishes exactly once, after all its exchanges are answered.
 class Call final : public grpc::ServerGenericBidiReactor,

@@ -32,7 +32,7 @@ Dispatcher::Dispatcher(Methods methods, const Options& options,
             .budget = budget,
             .max_message_bytes = options.max_message_bytes,
             .on_done = [this](Call* call) { Retire(call); },
-            .gate = ReadGate(budget.capacity() / 4)} {
+            .gate = ReadGate(budget.capacity() / 8)} {
   metrics.Export("tensord_calls_accepted_total", "gRPC calls begun.",
                  [this] { return accepted_.load(); });
   metrics.Export("tensord_calls_finished_total", "gRPC calls ended.",
