@@ -35,7 +35,7 @@ Blocks::Extent Blocks::ExtentOf(const Split& split) const {
 
 void Blocks::ForEach(const std::byte* src, std::byte* dst, ThreadPool& pool,
                      const Body& body) const {
-  if (count_ == 1) return body(src, dst, rows_.last, columns_.last);
+  if (count_ == 1) return body({src, dst, rows_.last, columns_.last, src, dst});
   ParallelRanges(pool, count_, grain_, [&](int64_t begin, int64_t end, int) {
     Visit(src, dst, begin, end, body);
   });
@@ -52,17 +52,21 @@ void Blocks::Visit(const std::byte* src, std::byte* dst, int64_t begin,
     from += index[i] * loops_[i].src_stride;
     to += index[i] * loops_[i].dst_stride;
   }
-  for (int64_t left = end - begin;;) {
-    body(src + from, dst + to, rows_.At(index), columns_.At(index));
-    if (--left == 0) return;
-    size_t i = 0;
-    for (; index[i] + 1 == loops_[i].length; index[i++] = 0) {
-      from -= index[i] * loops_[i].src_stride;
-      to -= index[i] * loops_[i].dst_stride;
+  for (int64_t at = begin; at < end; ++at) {
+    Block block = {src + from, dst + to, rows_.At(index), columns_.At(index)};
+    if (at + 1 < count_) {
+      size_t i = 0;
+      for (; index[i] + 1 == loops_[i].length; index[i++] = 0) {
+        from -= index[i] * loops_[i].src_stride;
+        to -= index[i] * loops_[i].dst_stride;
+      }
+      ++index[i];
+      from += loops_[i].src_stride;
+      to += loops_[i].dst_stride;
     }
-    ++index[i];
-    from += loops_[i].src_stride;
-    to += loops_[i].dst_stride;
+    block.next_src = src + from;
+    block.next_dst = dst + to;
+    body(block);
   }
 }
 

@@ -25,13 +25,22 @@ struct Split {
   int64_t longest() const { return axis.length - (pieces() - 1) * step; }
 };
 
-// A block has one position on each outer axis, and one piece of the rows and of
-// the columns. Blocks are visited in the destination's order.
+// It has one position on each outer axis, and one piece of the rows and of the
+// columns.
+struct Block {
+  const std::byte* src;
+  std::byte* dst;
+  int64_t rows;
+  int64_t columns;
+  // Those of the next block; for the last, its own.
+  const std::byte* next_src;
+  const std::byte* next_dst;
+};
+
+// Visits blocks in the destination's order.
 class Blocks {
  public:
-  // Copies the block that starts at `src` and `dst`.
-  using Body = std::function<void(const std::byte* src, std::byte* dst,
-                                  int64_t rows, int64_t columns)>;
+  using Body = std::function<void(const Block&)>;
 
   // `bytes` is the size of the whole copy.
   Blocks(absl::Span<const Axis> outer, Split rows, Split columns,

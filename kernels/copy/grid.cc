@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -12,12 +13,18 @@
 namespace tensord::copy {
 namespace {
 
+// Fetching ahead costs a copy that is in the cache a few percent on each side,
+// and saves one that is not a third or more. From these sizes on, it pays.
+constexpr int64_t kFetchSourceFrom = 1 << 20;
+constexpr int64_t kFetchDestinationFrom = 4 << 20;
+
 // The rows or the columns of a block: some whole axes, inside a piece of one
 // more.
 class Side {
  public:
-  // It wants about `target` cells.
-  explicit Side(int64_t target) : target_(target) {}
+  // It wants about `target` cells, in multiples of `unit`.
+  explicit Side(int64_t target, int64_t unit = 1)
+      : target_(target), unit_(unit) {}
 
   int64_t cells() const { return inner_cells_ * outermost().length; }
   int64_t inner_cells() const { return inner_cells_; }
@@ -30,7 +37,17 @@ class Side {
     axes.erase(axis);
   }
 
-  Split split() const { return {outermost(), CeilDiv(target_, inner_cells_)}; }
+  // The cells in each piece but the last.
+  int64_t piece_cells() const { return split().step * inner_cells_; }
+
+  // Pieces are of about one size, and if possible whole tiles.
+  Split split() const {
+    const int64_t length = outermost().length;
+    const int64_t pieces = std::clamp<int64_t>(cells() / target_, 1, length);
+    const int64_t step = length / pieces;
+    const int64_t unit = unit_ / std::gcd(unit_, inner_cells_);
+    return {outermost(), pieces > 1 && step > unit ? step / unit * unit : step};
+  }
 
   // Of each cell in the longest piece.
   std::vector<int64_t> offsets(int64_t Axis::* stride) const {
@@ -50,6 +67,7 @@ class Side {
   Axis outermost() const { return axes_.empty() ? Axis{} : axes_[0]; }
 
   int64_t target_;
+  int64_t unit_;
   std::vector<Axis> axes_;
   int64_t inner_cells_ = 1;
 };
@@ -75,24 +93,52 @@ void ExtendBoth(Side& rows, Side& columns, int64_t cell,
   }
 }
 
+// Where a block's lines are, in the source or in the destination.
+struct Lines {
+  // Covers `bytes` of the first `count` lines, in the order of memory.
+  void PlanLookahead(int64_t count, int64_t bytes) {
+    std::vector<int64_t> sorted(starts.begin(), starts.begin() + count);
+    std::ranges::sort(sorted);
+    int64_t at = sorted[0];
+    for (const int64_t start : sorted) {
+      for (at = std::max(at, start); at < start + bytes;
+           at += Lookahead::kBytes) {
+        lookahead.push_back(at);
+      }
+    }
+  }
+
+  int64_t table_bytes() const {
+    return (starts.size() + lookahead.size()) * sizeof(int64_t);
+  }
+
+  std::vector<int64_t> starts;
+  std::vector<int64_t> lookahead;
+};
+
 }  // namespace
 
 std::optional<StridedCopy> PlanTiles(const Layout& layout) {
   const int64_t cell = layout.cell;
   const std::vector<TileRoutine> routines = SelectTileRoutines(cell);
   if (routines.empty()) return std::nullopt;
+
+  // Memory wants long runs, and the L1 cache few source lines at a time.
   const int64_t width = std::bit_ceil<uint64_t>(cell);
   std::vector<Axis> outer = layout.axes;
-  Side rows(256 / width);
-  Side columns(512 / width);
+  Side rows(std::max<int64_t>(512 / width, 128), 64 / width);
+  Side columns(std::max<int64_t>(256 / width, 64), 64 / width);
   ExtendBoth(rows, columns, cell, outer);
 
   const TileRoutine* best = nullptr;
   double best_cycles = 0;
   for (const TileRoutine& routine : routines) {
-    if (std::min(rows.cells(), columns.cells()) < routine.side) continue;
-    const double cycles =
-        routine.cycles * rows.Tiles(routine.side) * columns.Tiles(routine.side);
+    if (rows.piece_cells() < routine.rows ||
+        columns.piece_cells() < routine.columns) {
+      continue;
+    }
+    const double cycles = routine.cycles * rows.Tiles(routine.rows) *
+                          columns.Tiles(routine.columns);
     if (best == nullptr || cycles < best_cycles) {
       best = &routine;
       best_cycles = cycles;
@@ -100,24 +146,35 @@ std::optional<StridedCopy> PlanTiles(const Layout& layout) {
   }
   if (best == nullptr) return std::nullopt;
 
-  std::vector<int64_t> column_src = columns.offsets(&Axis::src_stride);
-  std::vector<int64_t> row_dst = rows.offsets(&Axis::dst_stride);
-  const int64_t entries = column_src.size() + row_dst.size();
+  Lines src = {columns.offsets(&Axis::src_stride)};
+  Lines dst = {rows.offsets(&Axis::dst_stride)};
+  if (layout.bytes() >= kFetchSourceFrom) {
+    src.PlanLookahead(columns.piece_cells(), rows.piece_cells() * cell);
+  }
+  if (layout.bytes() >= kFetchDestinationFrom) {
+    dst.PlanLookahead(rows.piece_cells(), columns.piece_cells() * cell);
+  }
+  const int64_t table_bytes = src.table_bytes() + dst.table_bytes();
   const int64_t planes = layout.bytes() / cell / rows.cells() / columns.cells();
   return StridedCopy{
       .method = "tiles",
       .blocks = Blocks(outer, rows.split(), columns.split(), layout.bytes()),
       .body =
-          [run = best->run, cell,
-           prefetch = layout.bytes() >= 4 << 20 && best->side * width >= 32,
-           column_src = std::move(column_src), row_dst = std::move(row_dst),
-           per_row = rows.inner_cells(), per_column = columns.inner_cells()](
-              const std::byte* src, std::byte* dst, int64_t m, int64_t n) {
-            run({src, column_src.data(), dst, row_dst.data(), m * per_row,
-                 n * per_column, cell, prefetch});
+          [run = best->run, cell, src = std::move(src), dst = std::move(dst),
+           per_row = rows.inner_cells(),
+           per_column = columns.inner_cells()](const Block& block) {
+            run({block.src,
+                 src.starts.data(),
+                 block.dst,
+                 dst.starts.data(),
+                 block.rows * per_row,
+                 block.columns * per_column,
+                 cell,
+                 {block.next_src, src.lookahead},
+                 {block.next_dst, dst.lookahead}});
           },
       .cycles = planes * best_cycles,
-      .table_bytes = entries * int64_t{sizeof(int64_t)}};
+      .table_bytes = table_bytes};
 }
 
 StridedCopy PlanCells(const Layout& layout) {
@@ -147,11 +204,12 @@ StridedCopy PlanCells(const Layout& layout) {
           [gather = SelectRowRoutines().gather, cell,
            column_src = std::move(column_src), row_src = std::move(row_src),
            row_dst = std::move(row_dst), per_row = rows.inner_cells(),
-           per_column = columns.inner_cells()](
-              const std::byte* src, std::byte* dst, int64_t m, int64_t n) {
-            for (int64_t i = 0; i < m * per_row; ++i) {
-              gather({src + row_src[i], 0, dst + row_dst[i], 0, 1},
-                     absl::MakeSpan(column_src).first(n * per_column), cell);
+           per_column = columns.inner_cells()](const Block& block) {
+            const auto offsets =
+                absl::MakeSpan(column_src).first(block.columns * per_column);
+            for (int64_t i = 0; i < block.rows * per_row; ++i) {
+              gather({block.src + row_src[i], 0, block.dst + row_dst[i], 0, 1},
+                     offsets, cell);
             }
           },
       .cycles = cells * per_cell,

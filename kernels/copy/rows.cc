@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "kernels/core/streams.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/copy/rows.cc"
 #include "hwy/foreach_target.h"
@@ -16,6 +18,10 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr int kVector = HWY_MAX_BYTES;
+constexpr int kLongestUnrolled = 128;
+
+// The shortest run that repays the setting up of CopyAbreast().
+constexpr int64_t kLongRun = 512;
 
 // The source of a copy.
 struct Memory {
@@ -27,6 +33,9 @@ struct Memory {
   HWY_INLINE void Put(int64_t offset, std::byte* dst) const {
     if constexpr (kBytes < 16) {
       std::memcpy(dst + offset, src + offset, kBytes);
+    } else if constexpr (kBytes > kVector) {
+      Put<kBytes / 2>(offset, dst);
+      Put<kBytes / 2>(offset + kBytes / 2, dst);
     } else {
       const hn::FixedTag<uint8_t, kBytes> d;
       hn::StoreU(hn::LoadU(d, reinterpret_cast<const uint8_t*>(src + offset)),
@@ -45,6 +54,9 @@ struct Pattern {
   HWY_INLINE void Put(int64_t offset, std::byte* dst) const {
     if constexpr (kBytes < 16) {
       std::memcpy(dst + offset, &bits, kBytes);
+    } else if constexpr (kBytes > kVector) {
+      Put<kBytes / 2>(offset, dst);
+      Put<kBytes / 2>(offset + kBytes / 2, dst);
     } else {
       const hn::FixedTag<uint8_t, kBytes> d;
       hn::StoreU(
@@ -56,7 +68,7 @@ struct Pattern {
 };
 
 // Three ways to write a run, for sizes of exactly kBytes, up to twice kBytes,
-// and more than two vectors.
+// and more than kLongestUnrolled.
 template <int kBytes>
 struct Once {
   template <typename Source>
@@ -93,8 +105,8 @@ struct AlignedLoop {
 // itself has no branches on the size.
 template <int kBytes = 1, typename Loop>
 HWY_INLINE void ForSize(int64_t bytes, const Loop& loop) {
-  if constexpr (kBytes > kVector) {
-    if (bytes == kBytes) return loop.template Run<BothEnds<kVector>>();
+  if constexpr (kBytes == kLongestUnrolled) {
+    if (bytes == kBytes) return loop.template Run<Once<kBytes>>();
     loop.template Run<AlignedLoop>();
   } else if (bytes == kBytes) {
     loop.template Run<Once<kBytes>>();
@@ -135,6 +147,57 @@ struct FillLoop {
   }
 };
 
+struct FrameLoop {
+  Rows rows;
+  Frame frame;
+
+  template <typename Way>
+  HWY_INLINE void Run() const {
+    // Borders are written first, and may run over into the body.
+    constexpr int kStep = Frame::kShortestBody;
+    const auto [before, body, after, cell, fill] = frame;
+    const int unused = 64 - 8 * cell;
+    const uint64_t mask = ~uint64_t{0} >> unused;
+    const uint64_t spread = ~uint64_t{0} / mask;
+    uint64_t constant = 0;
+    if (fill != nullptr) std::memcpy(&constant, fill, cell);
+    Pattern left = {constant * spread};
+    Pattern right = left;
+    for (int64_t i = 0; i < rows.count; ++i) {
+      const std::byte* const src = rows.src + i * rows.src_stride;
+      std::byte* const dst = rows.dst + i * rows.dst_stride;
+      if (fill == nullptr) {
+        std::memcpy(&left.bits, src, 8);
+        std::memcpy(&right.bits, src + body - 8, 8);
+        left.bits = (left.bits & mask) * spread;
+        right.bits = (right.bits >> unused) * spread;
+      }
+      for (int64_t at = 0; at < before; at += kStep) left.Put<kStep>(at, dst);
+      for (int64_t end = after; end > 0; end -= kStep) {
+        right.Put<kStep>(end - kStep, dst + before + body);
+      }
+      Way::Write(Memory{src}, body, dst + before);
+    }
+  }
+};
+
+struct ReverseLoop {
+  Rows rows;
+  int64_t cell;
+  int64_t bytes;
+
+  template <typename Way>
+  HWY_INLINE void Run() const {
+    for (int64_t i = 0; i < rows.count; ++i) {
+      const std::byte* const src = rows.src + i * rows.src_stride;
+      std::byte* const dst = rows.dst + i * rows.dst_stride;
+      for (int64_t at = 0; at < bytes; at += cell) {
+        Way::Write(Memory{src - at}, cell, dst + at);
+      }
+    }
+  }
+};
+
 struct GatherLoop {
   Rows rows;
   absl::Span<const int64_t> offsets;
@@ -154,8 +217,95 @@ struct GatherLoop {
   }
 };
 
-HWY_NOINLINE void Copy(const Rows& rows, int64_t bytes) {
+// Copies kStreams runs at once, each a stride after the last.
+HWY_INLINE void CopyAbreast(const std::byte* src, int64_t src_stride,
+                            std::byte* dst, int64_t dst_stride, int64_t bytes) {
+  constexpr int kLine = 64;
+  const std::byte* from[kStreams];
+  std::byte* to[kStreams];
+  HWY_UNROLL(4)
+  for (int k = 0; k < kStreams; ++k) {
+    from[k] = src + k * src_stride;
+    to[k] = dst + k * dst_stride;
+    Memory{from[k]}.Put<kLine>(0, to[k]);
+    const int64_t skip = -reinterpret_cast<uintptr_t>(to[k]) % kLine;
+    from[k] += skip;
+    to[k] += skip;
+  }
+  for (int64_t at = 0; at + 2 * kLine < bytes; at += kLine) {
+    HWY_UNROLL(4)
+    for (int k = 0; k < kStreams; ++k) Memory{from[k]}.Put<kLine>(at, to[k]);
+  }
+  HWY_UNROLL(4)
+  for (int k = 0; k < kStreams; ++k) {
+    Memory{src + k * src_stride}.Put<2 * kLine>(bytes - 2 * kLine,
+                                                dst + k * dst_stride);
+  }
+}
+
+HWY_NOINLINE void Copy(const Rows& all, int64_t bytes) {
+  Rows rows = all;
+  if (bytes >= kLongRun && rows.count * bytes >= kStreams * kShortestStream) {
+    const int64_t share = rows.count / kStreams;
+    for (int64_t i = 0; i < share; ++i) {
+      CopyAbreast(rows.src + i * rows.src_stride, share * rows.src_stride,
+                  rows.dst + i * rows.dst_stride, share * rows.dst_stride,
+                  bytes);
+    }
+    rows = rows.From(kStreams * share, 0, 0);
+  }
+  if (bytes >= kStreams * kShortestStream) {
+    // The parts overlap by up to kStreams - 1 bytes.
+    const int64_t step = bytes / kStreams;
+    for (int64_t i = 0; i < rows.count; ++i) {
+      CopyAbreast(rows.src + i * rows.src_stride, step,
+                  rows.dst + i * rows.dst_stride, step,
+                  step + bytes % kStreams);
+    }
+    return;
+  }
   ForSize(bytes, CopyLoop{rows, bytes});
+}
+
+void CopyIntoFrame(const Rows& rows, const Frame& frame) {
+  ForSize<Frame::kShortestBody>(frame.body, FrameLoop{rows, frame});
+}
+
+// With the widest vectors of at most kBytes that a row fills.
+template <typename Cell, int kBytes = kVector>
+void ReverseCells(const Rows& shared, int64_t bytes) {
+  if constexpr (kBytes > sizeof(Cell)) {
+    if (bytes < kBytes) return ReverseCells<Cell, kBytes / 2>(shared, bytes);
+  }
+  const Rows rows = shared;  // No store can alias a copy.
+  const hn::FixedTag<uint8_t, kBytes> d;
+  const hn::Repartition<Cell, decltype(d)> cells;
+  for (int64_t i = 0; i < rows.count; ++i) {
+    const auto* const end = reinterpret_cast<const uint8_t*>(
+        rows.src + i * rows.src_stride + sizeof(Cell));
+    auto* const dst =
+        reinterpret_cast<uint8_t*>(rows.dst + i * rows.dst_stride);
+    for (int64_t next = 0; next < bytes; next += kBytes) {
+      const int64_t at = std::min(next, bytes - kBytes);
+      const auto forward = hn::BitCast(cells, hn::LoadU(d, end - at - kBytes));
+      hn::StoreU(hn::BitCast(d, hn::Reverse(cells, forward)), d, dst + at);
+    }
+  }
+}
+
+void Reverse(const Rows& rows, int64_t cell, int64_t bytes) {
+  switch (cell) {
+    case 1:
+      return ReverseCells<uint8_t>(rows, bytes);
+    case 2:
+      return ReverseCells<uint16_t>(rows, bytes);
+    case 4:
+      return ReverseCells<uint32_t>(rows, bytes);
+    case 8:
+      return ReverseCells<uint64_t>(rows, bytes);
+    default:
+      return ForSize<2>(cell, ReverseLoop{rows, cell, bytes});
+  }
 }
 
 // Doubles what each row has, until that would no longer be in the L1 cache.
@@ -188,7 +338,9 @@ void Gather(const Rows& rows, absl::Span<const int64_t> offsets, int64_t cell) {
   ForSize(cell, GatherLoop{rows, offsets, cell});
 }
 
-RowRoutines Routines() { return {Copy, Repeat, Gather}; }
+RowRoutines Routines() {
+  return {Copy, Repeat, CopyIntoFrame, Reverse, Gather};
+}
 
 }  // namespace
 }  // namespace tensord::copy::HWY_NAMESPACE

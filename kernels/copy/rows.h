@@ -30,6 +30,18 @@ struct Rows {
   }
 };
 
+// A run with a border on each side. Sizes are in bytes.
+struct Frame {
+  static constexpr int64_t kShortestBody = 16;
+
+  int64_t before;
+  int64_t body;
+  int64_t after;
+  int64_t cell;  // 1, 2, 4 or 8, and divides the other sizes.
+  // The cell that the borders repeat. If null, the nearer end of the body.
+  const std::byte* fill;
+};
+
 // Sizes are above 0.
 struct RowRoutines {
   void (*copy)(const Rows& rows, int64_t bytes);
@@ -38,6 +50,11 @@ struct RowRoutines {
   // over. `bytes` is a multiple of `cell`.
   void (*repeat)(const Rows& rows, int64_t cell, int64_t bytes);
 
+  // Copies each row's source into the body, and writes the borders.
+  void (*frame)(const Rows& rows, const Frame& frame);
+  // Copies `bytes` of each row cell by cell, going backward in the source from
+  // the cell that it starts at.
+  void (*reverse)(const Rows& rows, int64_t cell, int64_t bytes);
   // Packs into each row the cells that lie at `offsets` in its source.
   void (*gather)(const Rows& rows, absl::Span<const int64_t> offsets,
                  int64_t cell);

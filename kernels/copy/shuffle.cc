@@ -14,6 +14,10 @@ constexpr size_t kMaxWindows = 16;
 // Keeps the tables of several items to a small part of the L1 cache.
 constexpr int64_t kMaxGroupBytes = 2 << 10;
 
+// Fetching ahead costs a copy that is in the cache a tenth, and saves one that
+// is not up to half.
+constexpr int64_t kFetchFrom = 3 << 20;
+
 // The bytes of a source that may be read.
 struct Extent {
   int64_t begin;
@@ -163,7 +167,8 @@ std::vector<Origin> Unroll(const Recipe& recipe, const Recipe::Run& run,
 
 }  // namespace
 
-std::optional<Shuffle> Shuffle::Compile(const Recipe& recipe, int64_t count) {
+std::optional<Shuffle> Shuffle::Compile(const Recipe& recipe, int64_t count,
+                                        int64_t total_bytes) {
   const ShuffleLoop loop = SelectShuffleLoop();
   ShuffleProgram program{.group = ChooseGroup(recipe, count, loop),
                          .dst_step = recipe.dst_step};
@@ -180,6 +185,11 @@ std::optional<Shuffle> Shuffle::Compile(const Recipe& recipe, int64_t count) {
         return std::nullopt;
       }
     }
+  }
+  if (total_bytes >= kFetchFrom && recipe.sources.size() == 1 &&
+      recipe.runs.size() == 1) {
+    program.fetch_bytes =
+        program.group * recipe.sources[0].step / std::ssize(program.vectors);
   }
   return Shuffle(loop, std::move(program));
 }

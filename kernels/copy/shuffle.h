@@ -44,9 +44,11 @@ struct Recipe {
 // the last that the items offer. Immutable.
 class Shuffle {
  public:
-  // For runs of about `count` items. Returns nothing if so many do not fill a
-  // vector, or if their bytes are too scattered for shuffles to pay.
-  static std::optional<Shuffle> Compile(const Recipe& recipe, int64_t count);
+  // For runs of about `count` items, which write `total_bytes` in all. Returns
+  // nothing if so many do not fill a vector, or if their bytes are too
+  // scattered for shuffles to pay.
+  static std::optional<Shuffle> Compile(const Recipe& recipe, int64_t count,
+                                        int64_t total_bytes = 0);
 
   // The fewest items that Run() takes: at most the `count` compiled for. If it
   // is 1, the cursors' steps may differ from the recipe's.

@@ -41,6 +41,8 @@ struct ShuffleProgram {
 
   int64_t group = 1;     // Items.
   int64_t dst_step = 0;  // For one item.
+  // Of the first source, to fetch ahead for each vector. If 0, nothing is.
+  int64_t fetch_bytes = 0;
 };
 
 struct ShuffleLoop {

@@ -40,6 +40,10 @@ Split TakeLast(std::vector<Axis>& axes) {
   return {last, CeilDiv(kBlockBytes, last.dst_stride)};
 }
 
+Rows RowsOf(const Block& block, const Axis& row) {
+  return {block.src, row.src_stride, block.dst, row.dst_stride, block.rows};
+}
+
 // Copies cell after cell, in the destination's order.
 StridedCopy PlanRuns(const Layout& layout) {
   std::vector<Axis> outer = layout.axes;
@@ -47,10 +51,9 @@ StridedCopy PlanRuns(const Layout& layout) {
   const Split columns = {{layout.cell, 1, 1}, kTaskBytes / 2};
   return {.method = "runs",
           .blocks = Blocks(outer, rows, columns, layout.bytes()),
-          .body = [copy = SelectRowRoutines().copy, row = rows.axis](
-                      const std::byte* src, std::byte* dst, int64_t count,
-                      int64_t bytes) {
-            copy({src, row.src_stride, dst, row.dst_stride, count}, bytes);
+          .body = [copy = SelectRowRoutines().copy,
+                   row = rows.axis](const Block& block) {
+            copy(RowsOf(block, row), block.columns);
           }};
 }
 
@@ -64,10 +67,8 @@ StridedCopy PlanRepeat(const Layout& layout) {
           .blocks = Blocks(outer, rows, columns, layout.bytes()),
           .body =
               [repeat = SelectRowRoutines().repeat, row = rows.axis,
-               cell = layout.cell](const std::byte* src, std::byte* dst,
-                                   int64_t count, int64_t cells) {
-                repeat({src, row.src_stride, dst, row.dst_stride, count}, cell,
-                       cells * cell);
+               cell = layout.cell](const Block& block) {
+                repeat(RowsOf(block, row), cell, block.columns * cell);
               },
           .cycles = 4.0 * runs};
 }
@@ -110,7 +111,7 @@ std::optional<StridedCopy> PlanShuffle(const Layout& layout, size_t index) {
   if (runs > kMaxItemRuns || item_bytes > kMaxItemBytes) return std::nullopt;
   std::optional<Shuffle> shuffle = Shuffle::Compile(
       ItemRecipe(beside, along, axes.subspan(index + 1), layout.cell),
-      along.length);
+      along.length, layout.bytes());
   if (!shuffle) return std::nullopt;
 
   const Split items = {along,
@@ -118,17 +119,16 @@ std::optional<StridedCopy> PlanShuffle(const Layout& layout, size_t index) {
   const int64_t passes = layout.bytes() / item_bytes / along.length;
   const double cycles = passes * shuffle->Cycles(along.length);
   const int64_t table_bytes = shuffle->table_bytes();
-  return StridedCopy{
-      .method = "shuffle",
-      .blocks = Blocks(outer, {}, items, layout.bytes()),
-      .body =
-          [shuffle = *std::move(shuffle), step = along.src_stride](
-              const std::byte* src, std::byte* dst, int64_t, int64_t count) {
-            const Cursor source = {src, step};
-            shuffle.Run(&source, dst, count);
-          },
-      .cycles = cycles,
-      .table_bytes = table_bytes};
+  return StridedCopy{.method = "shuffle",
+                     .blocks = Blocks(outer, {}, items, layout.bytes()),
+                     .body =
+                         [shuffle = *std::move(shuffle),
+                          step = along.src_stride](const Block& block) {
+                           const Cursor source = {block.src, step};
+                           shuffle.Run(&source, block.dst, block.columns);
+                         },
+                     .cycles = cycles,
+                     .table_bytes = table_bytes};
 }
 
 // For a few channels that lie side by side in the source or the destination,
@@ -156,9 +156,10 @@ std::optional<StridedCopy> PlanChannels(const Layout& layout) {
       .blocks = Blocks(outer, {}, {pixels, kBlockBytes / layout.cell},
                        layout.bytes()),
       .body = [run = splits ? routines.split : routines.merge,
-               stride = splits ? channels.dst_stride : channels.src_stride](
-                  const std::byte* src, std::byte* dst, int64_t,
-                  int64_t count) { run(src, dst, stride, count); }};
+               stride = splits ? channels.dst_stride
+                               : channels.src_stride](const Block& block) {
+        run(block.src, block.dst, stride, block.columns);
+      }};
 }
 
 double Cost(const StridedCopy& plan) {

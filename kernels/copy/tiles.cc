@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "kernels/core/shape.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/copy/tiles.cc"
 #include "hwy/foreach_target.h"
@@ -13,6 +15,8 @@ namespace tensord::copy::HWY_NAMESPACE {
 namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
+
+constexpr int Log2(int count) { return std::countr_zero<unsigned>(count); }
 
 // Moves a tile's lines, of cells that are kWidth bytes wide.
 template <int kWidth, class D>
@@ -64,8 +68,7 @@ struct NarrowCells {
 // Transposes kCount lines in units of kWidth bytes, by riffling the first half
 // of them with the second, log2(kCount) times. Units under 16 bytes stay within
 // their 16-byte block.
-template <int kWidth, int kCount,
-          int kRounds = std::countr_zero<unsigned>(kCount), class D>
+template <int kWidth, int kCount, int kRounds = Log2(kCount), class D>
 HWY_INLINE void Riffle(D d, hn::Vec<D>* lines) {
   if constexpr (kRounds > 0) {
     const hn::Repartition<hwy::UnsignedFromSize<std::min(kWidth, 8)>, D> units;
@@ -89,88 +92,214 @@ HWY_INLINE void Riffle(D d, hn::Vec<D>* lines) {
   }
 }
 
+// Three kinds of tile follow. Each reads kColumns lines of kRows cells.
+
 // Reads and writes whole vectors, each once, so that lines which compete for
 // one cache set need not stay in it.
-template <int kWidth, class D, class Cells>
-HWY_INLINE void TransposeTile(D d, const Cells& cells, const std::byte* src,
-                              const int64_t* column_src, std::byte* dst,
-                              const int64_t* row_dst) {
-  constexpr int kBlocks = std::max<int>(hn::MaxLanes(D()) / 16, 1);
-  constexpr int kPerBlock = hn::MaxLanes(D()) / kWidth / kBlocks;
-  hn::Vec<D> groups[kBlocks][kPerBlock];
-  HWY_UNROLL(4)
-  for (int block = 0; block < kBlocks; ++block) {
+template <template <int, class> class Cells, int kWidth, int kBytes>
+struct SquareTile {
+  using D = hn::FixedTag<uint8_t, kBytes>;
+  static constexpr int kRows = kBytes / kWidth;
+  static constexpr int kColumns = kRows;
+  static constexpr int kSteps = kRows * (Log2(kRows) + 2);
+
+  explicit SquareTile(int64_t cell) : cells(cell) {}
+
+  HWY_INLINE void Move(const std::byte* src, const int64_t* column_src,
+                       std::byte* dst, const int64_t* row_dst) const {
+    constexpr int kBlocks = std::max(kBytes / 16, 1);
+    constexpr int kPerBlock = kRows / kBlocks;
+    hn::Vec<D> groups[kBlocks][kPerBlock];
+    HWY_UNROLL(4)
+    for (int block = 0; block < kBlocks; ++block) {
+      HWY_UNROLL(16)
+      for (int i = 0; i < kPerBlock; ++i) {
+        groups[block][i] = cells.Load(src + column_src[block * kPerBlock + i]);
+      }
+      Riffle<kWidth, kPerBlock>(D(), groups[block]);
+    }
     HWY_UNROLL(16)
     for (int i = 0; i < kPerBlock; ++i) {
-      groups[block][i] = cells.Load(src + column_src[block * kPerBlock + i]);
-    }
-    Riffle<kWidth, kPerBlock>(d, groups[block]);
-  }
-  HWY_UNROLL(16)
-  for (int i = 0; i < kPerBlock; ++i) {
-    hn::Vec<D> lines[kBlocks];
-    HWY_UNROLL(4)
-    for (int block = 0; block < kBlocks; ++block) {
-      lines[block] = groups[block][i];
-    }
-    Riffle<16, kBlocks>(d, lines);
-    HWY_UNROLL(4)
-    for (int block = 0; block < kBlocks; ++block) {
-      cells.Store(lines[block], dst + row_dst[block * kPerBlock + i]);
-    }
-  }
-}
-
-template <template <int, class> class Cells, int kWidth, int kBytes>
-void TransposeBlock(const TileBlock& block) {
-  using D = hn::FixedTag<uint8_t, kBytes>;
-  constexpr int64_t kSide = kBytes / kWidth;
-  const auto [src, column_src, dst, row_dst, rows, columns, cell, prefetch] =
-      block;
-  const Cells<kWidth, D> cells(cell);
-  for (int64_t row = 0; row < rows; row += kSide) {
-    const int64_t i = std::min(row, rows - kSide);
-    for (int64_t column = 0; column < columns; column += kSide) {
-      const int64_t j = std::min(column, columns - kSide);
-      if (prefetch) {
-        // A tile's lines are more streams than the hardware follows. These are
-        // the lines of the tile below.
-        const int64_t below = std::min(row + kSide, rows - kSide);
-        for (int k = 0; k < kSide; ++k) {
-          __builtin_prefetch(src + i * cell + column_src[j + k] + 127, 0, 2);
-          __builtin_prefetch(dst + j * cell + row_dst[below + k], 0, 2);
-        }
+      hn::Vec<D> lines[kBlocks];
+      HWY_UNROLL(4)
+      for (int block = 0; block < kBlocks; ++block) {
+        lines[block] = groups[block][i];
       }
-      TransposeTile<kWidth>(D(), cells, src + i * cell, column_src + j,
-                            dst + j * cell, row_dst + i);
+      Riffle<16, kBlocks>(D(), lines);
+      HWY_UNROLL(4)
+      for (int block = 0; block < kBlocks; ++block) {
+        cells.Store(lines[block], dst + row_dst[block * kPerBlock + i]);
+      }
+    }
+  }
+
+  Cells<kWidth, D> cells;
+};
+
+// Reads short lines, one into each 16-byte block of a vector. For narrow cells
+// that takes far fewer registers than a square.
+template <int kWidth, int kLineBytes, int kBytes>
+struct WideTile {
+  static constexpr int kPerBlock = 16 / kWidth;
+  static constexpr int kRows = kLineBytes / kWidth;
+  static constexpr int kColumns = kBytes / kWidth;
+  static constexpr int kSteps = kColumns + kRows * (Log2(kPerBlock) + 1);
+
+  explicit WideTile(int64_t) {}
+
+  template <class D>
+  static HWY_INLINE hn::Vec<D> Gather(D d, const std::byte* src,
+                                      const int64_t* column_src) {
+    if constexpr (hn::MaxLanes(D()) == 16) {
+      return hn::ResizeBitCast(
+          d, hn::LoadU(hn::FixedTag<uint8_t, kLineBytes>(),
+                       reinterpret_cast<const uint8_t*>(src + *column_src)));
+    } else {
+      const hn::Half<D> half;
+      return hn::Combine(
+          d, Gather(half, src, column_src + hn::MaxLanes(half) / kWidth),
+          Gather(half, src, column_src));
+    }
+  }
+
+  HWY_INLINE void Move(const std::byte* src, const int64_t* column_src,
+                       std::byte* dst, const int64_t* row_dst) const {
+    const hn::FixedTag<uint8_t, kBytes> d;
+    hn::Vec<decltype(d)> lines[kPerBlock];
+    HWY_UNROLL(16)
+    for (int i = 0; i < kPerBlock; ++i) {
+      lines[i] = Gather(d, src, column_src + i);
+    }
+    Riffle<kWidth, kPerBlock>(d, lines);
+    HWY_UNROLL(16)
+    for (int i = 0; i < kRows; ++i) {
+      hn::StoreU(lines[i], d, reinterpret_cast<uint8_t*>(dst + row_dst[i]));
+    }
+  }
+};
+
+// The converse: it reads whole vectors, and writes each as several short lines.
+template <int kWidth, int kLineBytes, int kBytes>
+struct TallTile {
+  static constexpr int kRows = kBytes / kWidth;
+  static constexpr int kColumns = kLineBytes / kWidth;
+  static constexpr int kSteps = 2 * kRows + kColumns * (Log2(kColumns) + 1);
+
+  explicit TallTile(int64_t) {}
+
+  template <class D>
+  static HWY_INLINE void Scatter(D d, hn::Vec<D> lines, std::byte* dst,
+                                 const int64_t* row_dst) {
+    constexpr int kHeld = hn::MaxLanes(D());
+    if constexpr (kHeld == kLineBytes) {
+      hn::StoreU(lines, d, reinterpret_cast<uint8_t*>(dst + *row_dst));
+    } else {
+      const hn::Half<D> half;
+      Scatter(half, hn::LowerHalf(half, lines), dst, row_dst);
+      Scatter(half, hn::UpperHalf(half, lines), dst,
+              row_dst + (kHeld == 16 ? 1 : kHeld / 2 / kWidth));
+    }
+  }
+
+  HWY_INLINE void Move(const std::byte* src, const int64_t* column_src,
+                       std::byte* dst, const int64_t* row_dst) const {
+    const hn::FixedTag<uint8_t, kBytes> d;
+    hn::Vec<decltype(d)> lines[kColumns];
+    HWY_UNROLL(16)
+    for (int i = 0; i < kColumns; ++i) {
+      lines[i] =
+          hn::LoadU(d, reinterpret_cast<const uint8_t*>(src + column_src[i]));
+    }
+    Riffle<kWidth, kColumns>(d, lines);
+    HWY_UNROLL(16)
+    for (int i = 0; i < kColumns; ++i) {
+      Scatter(d, lines[i], dst, row_dst + i * (16 / kLineBytes));
+    }
+  }
+};
+
+// Starts the next kCount fetches of `ahead`, if it has so many.
+template <int kCount>
+HWY_INLINE void Fetch(Lookahead& ahead) {
+  if (ahead.offsets.size() < kCount) return;
+  HWY_UNROLL(8)
+  for (int k = 0; k < kCount; ++k) {
+    __builtin_prefetch(ahead.base + ahead.offsets[k], 0, 2);
+    __builtin_prefetch(ahead.base + ahead.offsets[k] + 64, 0, 2);
+  }
+  ahead.offsets.remove_prefix(kCount);
+}
+
+template <class Tile, int kWidth>
+void TransposeBlock(const TileBlock& block) {
+  constexpr int kFetches =
+      CeilDiv(Tile::kRows * Tile::kColumns * kWidth, Lookahead::kBytes);
+  auto [src, column_src, dst, row_dst, rows, columns, cell, next_src,
+        next_dst] = block;
+  const Tile tile(cell);
+
+  for (int64_t row = 0; row < rows; row += Tile::kRows) {
+    const int64_t i = std::min(row, rows - Tile::kRows);
+    // No store can alias a copy, so a short one stays in registers.
+    constexpr int kCopied = std::min(Tile::kRows, 8);
+    int64_t copy[kCopied];
+    HWY_UNROLL(8)
+    for (int k = 0; k < kCopied; ++k) copy[k] = row_dst[i + k];
+    for (int64_t column = 0; column < columns; column += Tile::kColumns) {
+      const int64_t j = std::min(column, columns - Tile::kColumns);
+      Fetch<kFetches>(next_src);
+      Fetch<kFetches>(next_dst);
+      tile.Move(src + i * cell, column_src + j, dst + j * cell,
+                kCopied == Tile::kRows ? copy : row_dst + i);
     }
   }
 }
 
-// Adds the routine for vectors of kBytes, and those for shorter ones.
-template <template <int, class> class Cells, int kWidth, int kLeastBytes,
-          int kBytes = HWY_MAX_BYTES>
-void AddRoutines(std::vector<TileRoutine>& routines) {
-  if constexpr (kBytes >= kLeastBytes && kBytes > kWidth) {
-    constexpr unsigned kSide = kBytes / kWidth;
-    constexpr double kCyclesPerStep = kBytes == 64 ? 0.8 : 0.45;
-    routines.push_back(
-        {kSide, kSide * (std::countr_zero(kSide) + 2) * kCyclesPerStep + 2,
-         TransposeBlock<Cells, kWidth, kBytes>});
-    AddRoutines<Cells, kWidth, kLeastBytes, kBytes / 2>(routines);
+template <class Tile, int kWidth>
+void Add(std::vector<TileRoutine>& routines) {
+  constexpr double kCyclesPerStep =
+      std::max(Tile::kRows, Tile::kColumns) * kWidth == 64 ? 0.8 : 0.45;
+  routines.push_back({Tile::kRows, Tile::kColumns,
+                      Tile::kSteps * kCyclesPerStep + 4,
+                      TransposeBlock<Tile, kWidth>});
+}
+
+// Adds the tiles for vectors of kBytes, and those for shorter ones.
+template <int kWidth, int kBytes = HWY_MAX_BYTES>
+void AddWholeCells(std::vector<TileRoutine>& routines) {
+  if constexpr (kBytes > kWidth && kBytes >= (kWidth <= 2 ? 8 : 16)) {
+    if constexpr (kWidth > 2 || kBytes <= 16) {
+      Add<SquareTile<WholeCells, kWidth, kBytes>, kWidth>(routines);
+    }
+    if constexpr (kWidth <= 4 && kBytes > 16) {
+      Add<WideTile<kWidth, 16, kBytes>, kWidth>(routines);
+      Add<TallTile<kWidth, 16, kBytes>, kWidth>(routines);
+    }
+    if constexpr (kWidth <= 2 && kBytes == std::min(HWY_MAX_BYTES, 32)) {
+      Add<WideTile<kWidth, 8, kBytes>, kWidth>(routines);
+      Add<TallTile<kWidth, 8, kBytes>, kWidth>(routines);
+    }
+    AddWholeCells<kWidth, kBytes / 2>(routines);
+  }
+}
+
+// Only the target with 64-byte vectors has cheap partial loads and stores.
+template <int kWidth>
+void AddNarrowCells(std::vector<TileRoutine>& routines) {
+  if constexpr (HWY_MAX_BYTES == 64) {
+    Add<SquareTile<NarrowCells, kWidth, HWY_MAX_BYTES>, kWidth>(routines);
   }
 }
 
 void AddRoutinesFor(int64_t cell, std::vector<TileRoutine>& routines) {
-  if (cell == 1) AddRoutines<WholeCells, 1, 8>(routines);
-  if (cell == 2) AddRoutines<WholeCells, 2, 8>(routines);
-  if (cell == 4) AddRoutines<WholeCells, 4, 16>(routines);
-  if (cell == 8) AddRoutines<WholeCells, 8, 16>(routines);
-  if (cell == 16) AddRoutines<WholeCells, 16, 32>(routines);
-  // Only the target with 64-byte vectors has cheap partial loads and stores.
-  if (cell == 3) AddRoutines<NarrowCells, 4, 64>(routines);
-  if (cell > 4 && cell < 8) AddRoutines<NarrowCells, 8, 64>(routines);
-  if (cell > 8 && cell < 16) AddRoutines<NarrowCells, 16, 64>(routines);
+  if (cell == 1) AddWholeCells<1>(routines);
+  if (cell == 2) AddWholeCells<2>(routines);
+  if (cell == 4) AddWholeCells<4>(routines);
+  if (cell == 8) AddWholeCells<8>(routines);
+  if (cell == 16) AddWholeCells<16>(routines);
+  if (cell == 3) AddNarrowCells<4>(routines);
+  if (cell > 4 && cell < 8) AddNarrowCells<8>(routines);
+  if (cell > 8 && cell < 16) AddNarrowCells<16>(routines);
 }
 
 }  // namespace

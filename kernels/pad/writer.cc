@@ -19,6 +19,7 @@ Writer::Writer(Geometry geometry, Part part)
     : geometry_(std::move(geometry)),
       part_(part),
       items_(part == Part::kAll ? PlanItemShuffle(geometry_) : std::nullopt),
+      frame_(PlanFrame(geometry_)),
       reversal_(PlanReversal(geometry_)) {
   const std::vector<Axis>& axes = geometry_.axes;
   int64_t outer = 1;
@@ -80,10 +81,16 @@ void Writer::WriteWhole(Batch batch) const {
     }
   }
   const Axis& axis = geometry_.axes[batch.level];
-  const int64_t most =
-      axis.bytes() >= copy::kCachedBytes
-          ? 1
-          : std::max(CeilDiv(copy::kCachedBytes, axis.bytes()), kFewestRows);
+  const bool is_last = batch.level + 1 == geometry_.axes.size();
+  if (is_last && frame_ && !batch.body_done) {
+    copy::Frame frame = *frame_;
+    if (axis.mode == PadMode::kConstant) frame.fill = geometry_.fill.data();
+    return routines_.frame(rows, frame);
+  }
+  int64_t most =
+      std::max(CeilDiv(copy::kCachedBytes, axis.bytes()), kFewestRows);
+  if (axis.bytes() >= copy::kCachedBytes) most = 1;
+  if (is_last && axis.bytes() >= kStreamedRow) most = rows.count;
   for (int64_t first = 0; first < rows.count; first += most) {
     batch.rows = rows.From(first, 0, 0);
     batch.rows.count = std::min(batch.rows.count, most);
@@ -160,20 +167,13 @@ void Writer::Fill(const copy::Rows& rows, int64_t bytes) const {
 
 void Writer::Reverse(const copy::Rows& rows, int64_t cells) const {
   const int64_t cell = geometry_.cell();
-  if (cells < rows.count && !(reversal_ && cells >= reversal_->group())) {
-    for (int64_t i = 0; i < cells; ++i) {
-      routines_.copy(rows.From(0, -i * cell, i * cell), cell);
-    }
-    return;
+  if (!reversal_ || cells < reversal_->group()) {
+    return routines_.reverse(rows, cell, cells * cell);
   }
   for (int64_t i = 0; i < rows.count; ++i) {
     const copy::Rows row = rows.From(i, 0, 0);
-    if (reversal_ && cells >= reversal_->group()) {
-      const copy::Cursor source = {row.src, -cell};
-      reversal_->Run(&source, row.dst, cells);
-    } else {
-      routines_.copy({row.src, -cell, row.dst, cell, cells}, cell);
-    }
+    const copy::Cursor source = {row.src, -cell};
+    reversal_->Run(&source, row.dst, cells);
   }
 }
 

@@ -12,7 +12,7 @@
 #include "kernels/copy/shuffle.h"
 #include "kernels/core/thread_pool.h"
 #include "kernels/pad/geometry.h"
-#include "kernels/pad/shuffles.h"
+#include "kernels/pad/shortcuts.h"
 
 namespace tensord::pad {
 
@@ -54,6 +54,7 @@ class Writer {
   Part part_;
   copy::RowRoutines routines_ = copy::SelectRowRoutines();
   std::optional<ItemShuffle> items_;
+  std::optional<copy::Frame> frame_;
   std::optional<copy::Shuffle> reversal_;
 
   // A task is one piece of this axis, at one position on those before it.

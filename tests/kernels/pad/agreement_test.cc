@@ -55,6 +55,22 @@ TEST_P(PadAgreement, RowsOfEverySize) {
   }
 }
 
+TEST_P(PadAgreement, BordersOfEveryWidthAroundRowsOfEveryWidth) {
+  for (const DType dtype : kEachWidth) {
+    for (int64_t length = 2; length < 150; length += 1 + length / 2) {
+      for (const int64_t border : {1, 2, 5, 17, 70}) {
+        EXPECT_TRUE(Compare({dtype, {3, length}}, {0, border}, {0, border - 1}));
+      }
+    }
+  }
+  EXPECT_TRUE(Compare({kUint8, {3, 90, 3}}, {0, 70, 0}, {0, 33, 0}));
+}
+
+TEST_P(PadAgreement, RowsThatAreCopiedAbreast) {
+  EXPECT_TRUE(Compare({kUint8, {39, 1025}}, {0, 3}, {0, 2}));
+  EXPECT_TRUE(Compare({kUint8, {6, 32'771}}, {0, 3}, {0, 2}));
+}
+
 TEST_P(PadAgreement, RandomShapes) {
   for (int compared = 0; compared < 200;) {
     const int rank = Uniform(rng_, 0, compared % 8 == 0 ? kMaxRank : 4);

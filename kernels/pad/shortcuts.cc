@@ -1,6 +1,7 @@
-#include "kernels/pad/shuffles.h"
+#include "kernels/pad/shortcuts.h"
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 #include <vector>
 
@@ -59,11 +60,11 @@ bool Mirrors(const Axis& axis) {
 }
 
 // An estimate for one row, written segment after segment.
-double RowCycles(const Axis& row) {
-  const int segments =
-      1 + (row.body_begin() > 0) + (row.body_end() < row.output);
-  const int64_t mirrored = Mirrors(row) ? row.output - row.body() : 0;
-  return 6 * segments + 1.5 * mirrored + row.bytes() / 32.0;
+double RowCycles(const Geometry& geometry) {
+  const Axis& row = geometry.axes.back();
+  const int passes = 1 + (row.body_begin() > 0) + (row.body_end() < row.output);
+  const bool one_pass = passes == 1 || PlanFrame(geometry);
+  return (one_pass ? 2 : 4 * passes) + row.bytes() / 32.0;
 }
 
 }  // namespace
@@ -72,13 +73,13 @@ std::optional<ItemShuffle> PlanItemShuffle(const Geometry& geometry) {
   const std::vector<Axis>& axes = geometry.axes;
   std::optional<ItemShuffle> best;
   if (axes.back().body() * geometry.cell() >= kLongRow) return best;
-  double item_cycles = RowCycles(axes.back());
+  double item_cycles = RowCycles(geometry);
   for (size_t level = axes.size() - 1;
        level > 0 && axes[level].bytes() <= kMaxItemBytes; --level) {
     const Axis& along = axes[level - 1];
     double cycles = item_cycles * along.output;
-    if (std::optional<copy::Shuffle> shuffle =
-            copy::Shuffle::Compile(ItemRecipe(geometry, level), along.body())) {
+    if (std::optional<copy::Shuffle> shuffle = copy::Shuffle::Compile(
+            ItemRecipe(geometry, level), along.body(), geometry.bytes())) {
       const double shuffled =
           shuffle->Cycles(along.body()) * along.output / along.body();
       if (shuffled < cycles) {
@@ -91,14 +92,32 @@ std::optional<ItemShuffle> PlanItemShuffle(const Geometry& geometry) {
   return best;
 }
 
+std::optional<copy::Frame> PlanFrame(const Geometry& geometry) {
+  const Axis& row = geometry.axes.back();
+  const int64_t cell = geometry.cell();
+  const bool constant = row.mode == PadMode::kConstant;
+  const copy::Frame frame = {row.body_begin() * cell, row.body() * cell,
+                             (row.output - row.body_end()) * cell,
+                             constant ? geometry.width : cell};
+  const bool repeats = constant || (row.mode == PadMode::kEdge && cell <= 8 &&
+                                    std::has_single_bit<uint64_t>(cell));
+  if (!repeats || !row.padded() || frame.body < copy::Frame::kShortestBody ||
+      row.bytes() >= kStreamedRow) {
+    return std::nullopt;
+  }
+  return frame;
+}
+
 std::optional<copy::Shuffle> PlanReversal(const Geometry& geometry) {
   const Axis& row = geometry.axes.back();
-  if (!Mirrors(row)) return std::nullopt;
   const int64_t cell = geometry.cell();
-  copy::Recipe recipe = {{{-cell, cell}}, {{}}, cell};
-  AddOrigins(geometry, geometry.axes.size(), 0, recipe.runs[0].bytes);
   const int64_t border =
       std::max(row.body_begin(), row.output - row.body_end());
+  if (!Mirrors(row) || cell > 8 || std::has_single_bit<uint64_t>(cell) ||
+      border < 32)
+    return std::nullopt;
+  copy::Recipe recipe = {{{-cell, cell}}, {{}}, cell};
+  AddOrigins(geometry, geometry.axes.size(), 0, recipe.runs[0].bytes);
   return copy::Shuffle::Compile(recipe, std::min(border, row.input - 2));
 }
 
