@@ -45,6 +45,18 @@ struct Sum {
     }
     return v;
   }
+  HWY_INLINE V LoadFour(const In* in, int64_t step) const
+    requires(kTerm == Term::kSquare)
+  {
+    V sum = Load(in);
+#pragma GCC unroll 3
+    for (int k = 1; k < 4; ++k) {
+      const V v = Widened(in + k * step);
+      sum = hn::MulAdd(v, v, sum);
+    }
+    return sum;
+  }
+
   static HWY_INLINE V Identity() { return hn::Zero(D()); }
   static HWY_INLINE V Combine(V a, V b) { return hn::Add(a, b); }
 };
@@ -63,12 +75,15 @@ struct Product {
   static HWY_INLINE V Combine(V a, V b) { return hn::Mul(a, b); }
 };
 
-// A term goes through at most 128 additions in its lane and 4 across lanes.
-// Each errs by 2^-24 of the sum of magnitudes, which stays under 1e-5 in all.
+// A term goes through at most 128 additions of four vectors or of subtotals,
+// and 25 others. Each errs by 2^-24 of the sum of magnitudes, which stays under
+// 1e-5 in all.
 template <typename In, Term kTerm>
 Loops FloatSum() {
   using Op = Sum<In, float, kTerm>;
-  return LoopsOf<Op>(DType::kFloat32, 128, 128 * kLanes<Op>);
+  return LoopsOf<Op>(
+      DType::kFloat32, 4 * 128,
+      (128 - kLoadsPerSubtotal) * kLoadsPerSubtotal * 4 * kLanes<Op>);
 }
 
 template <Term kTerm>
@@ -95,6 +110,7 @@ std::optional<Loops> FindSum(Term term, DType input, DType result) {
     return LoopsOf<Sum<uint8_t, uint16_t>>(result, 256, 256);
   }
   if (is(kInt8, kInt16)) return LoopsOf<Sum<int8_t, int16_t>>(result, 256, 256);
+  if (is(kInt8, kInt8)) return LoopsOf<Sum<int8_t, int8_t>>(result);
   if (is(kInt16, kInt16)) return LoopsOf<Sum<int16_t, int16_t>>(result);
   if (is(kInt32, kInt32)) return LoopsOf<Sum<int32_t, int32_t>>(result);
   if (is(kInt32, kInt64)) return LoopsOf<Sum<int32_t, int64_t>>(result);

@@ -105,7 +105,7 @@ KernelPtr MakeExactSum(const Problem& problem) {
                                   quantization->scale, 1);
       return FinishSum(chain, problem);
     }
-    if (problem.kind != kMean) return chain.Cast(dtype);
+
     // A float that holds the sum exactly also truncates its quotient rightly,
     // and divides much sooner.
     if (Width(sum) == 2) return FinishSum(chain.Cast(kFloat32), problem);
@@ -128,13 +128,11 @@ KernelPtr MakeSum(const Problem& problem, bool wide) {
   if (IsFloat(dtype) || (quantized && term != Term::kValue)) {
     return MakeRealSum(problem, wide);
   }
-  if (quantized || problem.kind == kMean ||
-      (Width(dtype) == 1 && term == Term::kValue)) {
-    return MakeExactSum(problem);
-  }
-  if (Width(dtype) == 2 && term == Term::kValue) {
+  if (quantized || problem.kind == kMean) return MakeExactSum(problem);
+  if (Width(dtype) <= 2 && term == Term::kValue) {
+    const DType lane = Width(dtype) == 1 ? kInt8 : kInt16;
     return MakeSweeps("simd:reduce:sum", problem,
-                      SumMethod(Chain(kInt16), term, kInt16, kInt16),
+                      SumMethod(Chain(lane), term, lane, lane),
                       [](DType sum) { return Chain(sum); });
   }
   const DType lane = WrappingLane(dtype);

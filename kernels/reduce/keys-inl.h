@@ -1,4 +1,4 @@
-// The operation of fold-inl.h that finds the largest key. See keys.h.
+// The operation of source-inl.h that finds the largest key. See keys.h.
 
 #if defined(TENSORD_KERNELS_REDUCE_KEYS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENSORD_KERNELS_REDUCE_KEYS_INL_H_
@@ -28,17 +28,27 @@ class LargestKey {
   explicit LargestKey(const KeyCode& code)
       : mask_(Splat(code.mask)),
         flip_(Splat(code.flip)),
-        nans_(Splat(code.nans)) {}
+        nans_(Splat(code.nans)),
+        flips_(code.flip != 0) {}
 
-  HWY_INLINE V Load(const Key* in) const {
-    const V bits = hn::LoadU(D(), in);
-    if constexpr (kIsFloat) {
-      const V negate =
-          hn::And(hn::BroadcastSignBit(bits), Splat(hwy::LimitsMax<Key>()));
-      return hn::Sub(hn::Xor(hn::Xor(bits, negate), flip_), nans_);
-    } else {
-      return hn::Xor(hn::And(bits, mask_), flip_);
-    }
+  HWY_INLINE V Load(const Key* in) const { return KeysOf(hn::LoadU(D(), in)); }
+
+  // Floats that the processor can compare need only their winner's key. Which
+  // of two zeros or NaNs that is depends on their places.
+  HWY_INLINE V LoadFour(const Key* in, int64_t step) const
+    requires(kIsFloat && sizeof(Key) >= 4)
+  {
+    const hn::RebindToFloat<D> df;
+    hn::Vec<decltype(df)> v[4];
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; ++k)
+      v[k] = hn::BitCast(df, hn::LoadU(D(), in + k * step));
+    const auto nans =
+        hn::Or(hn::IsEitherNaN(v[0], v[1]), hn::IsEitherNaN(v[2], v[3]));
+    const auto winner = flips_
+                            ? hn::Min(hn::Min(v[0], v[1]), hn::Min(v[2], v[3]))
+                            : hn::Max(hn::Max(v[0], v[1]), hn::Max(v[2], v[3]));
+    return KeysOf(hn::BitCast(D(), hn::Or(winner, hn::VecFromMask(df, nans))));
   }
   static HWY_INLINE V Identity() { return Splat(hwy::LimitsMin<Key>()); }
   static HWY_INLINE V Combine(V a, V b) { return hn::Max(a, b); }
@@ -48,9 +58,20 @@ class LargestKey {
     return hn::Set(D(), static_cast<Key>(value));
   }
 
+  HWY_INLINE V KeysOf(V bits) const {
+    if constexpr (kIsFloat) {
+      const V negate =
+          hn::And(hn::BroadcastSignBit(bits), Splat(hwy::LimitsMax<Key>()));
+      return hn::Sub(hn::Xor(hn::Xor(bits, negate), flip_), nans_);
+    } else {
+      return hn::Xor(hn::And(bits, mask_), flip_);
+    }
+  }
+
   V mask_;
   V flip_;
   V nans_;
+  bool flips_;
 };
 
 // Returns `visitor.template operator()<Op>()` for the operation on such keys.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "kernels/reduce/broadcast.h"
+#include "kernels/reduce/exp_sum.h"
 #include "kernels/reduce/sweep.h"
 
 namespace tensord::reduce {
@@ -65,9 +66,22 @@ class LogSumExp {
 }  // namespace
 
 Reducer LogSumExpReducer(const Chain& to_float, const Extent& extent) {
+  const DType input = to_float.input();
+  if (const ExpSumFunction row = FindExpSum(input);
+      row && extent.inner == 1 && extent.length >= kShortestExpSum) {
+    return {
+        input, kFloat32,
+        std::min<int64_t>(GrainFor(4 * extent.length * Width(input)),
+                          kResultBytes / sizeof(float)),
+        1, [row, input](const std::byte* in, const Block& block, Results& out) {
+          for (int64_t o = 0; o < block.outer; ++o) {
+            out.as<float>()[o] =
+                row(in + o * block.outer_stride * Width(input), block.length);
+          }
+        }};
+  }
   const LogSumExp run(to_float, extent);
-  return {to_float.input(), kFloat32, run.sum().max_outer(),
-          run.sum().max_width(), run};
+  return {input, kFloat32, run.sum().max_outer(), run.sum().max_width(), run};
 }
 
 }  // namespace tensord::reduce

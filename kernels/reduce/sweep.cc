@@ -10,7 +10,7 @@ namespace tensord::reduce {
 namespace {
 
 // Enough input that the cost of starting on a block is lost in it.
-constexpr int64_t kBlockBytes = 64 << 10;
+constexpr int64_t kBlockBytes = 128 << 10;
 
 // Wider than this, a stage would hold too few rows.
 constexpr int64_t kStageWidth = 256;
@@ -24,10 +24,13 @@ int64_t GroupFor(const Method& method, const Extent& extent, bool staged) {
       kResultBytes / Width(method.totals.result) / extent.inner;
   const int64_t group = std::bit_floor<uint64_t>(
       std::clamp<int64_t>(std::min(room - 1, extent.length / 32), 1, full));
-  const bool four_rows = extent.inner == 1 && extent.outer >= 4 && !staged &&
-                         extent.length < 64 * full;
+  // Rows have loops of their own, unless those take only short ones.
+  const bool as_rows =
+      extent.inner == 1 &&
+      (method.loops.max_row_length >= 64 * full ||
+       (extent.outer >= 4 && !staged && extent.length < 64 * full));
   const bool fills = extent.inner < full && group * extent.inner >= full;
-  return fills && !four_rows ? group : 1;
+  return fills && !as_rows ? group : 1;
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "kernels/core/streams.h"
 #include "kernels/reduce/block.h"
 #include "kernels/reduce/range_check.h"
 
@@ -19,34 +20,47 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
+// Adds kRows weighted rows, each `step` rows after the last, onto `width` sums.
+template <int kRows>
+HWY_INLINE void AddAbreast(const float* values, const float* weights,
+                           int64_t step, int64_t stride, int64_t width,
+                           float* sums) {
+  const hn::ScalableTag<float> d;
+  constexpr int64_t kN = hn::MaxLanes(d);
+  hn::Vec<decltype(d)> factors[kRows];
+#pragma GCC unroll 4
+  for (int k = 0; k < kRows; ++k) factors[k] = hn::Set(d, weights[k * step]);
+  const auto add = [&](int64_t w, const auto& load) HWY_ATTR {
+    auto sum = load(sums + w);
+#pragma GCC unroll 4
+    for (int k = 0; k < kRows; ++k) {
+      sum = hn::MulAdd(factors[k], load(values + k * step * stride + w), sum);
+    }
+    return sum;
+  };
+  int64_t w = 0;
+#pragma GCC unroll 2
+  for (; w + kN <= width; w += kN) {
+    hn::StoreU(
+        add(w, [&](const float* in) HWY_ATTR { return hn::LoadU(d, in); }), d,
+        sums + w);
+  }
+  if (w == width) return;
+  hn::StoreN(add(w, [&](const float* in)
+                        HWY_ATTR { return hn::LoadN(d, in, width - w); }),
+             d, sums + w, width - w);
+}
+
 // Adds `rows` weighted rows, `stride` apart, onto `width` sums.
 void AddRows(const float* values, const float* weights, int64_t rows,
              int64_t stride, int64_t width, float* sums) {
-  const hn::ScalableTag<float> d;
-  constexpr int64_t kN = hn::MaxLanes(d);
-  int64_t w = 0;
-  for (; w + 4 * kN <= width; w += 4 * kN) {
-    hn::Vec<decltype(d)> v[4];
-#pragma GCC unroll 4
-    for (int k = 0; k < 4; ++k) v[k] = hn::LoadU(d, sums + w + k * kN);
-    for (int64_t i = 0; i < rows; ++i) {
-      const auto weight = hn::Set(d, weights[i]);
-      const float* const row = values + i * stride + w;
-#pragma GCC unroll 4
-      for (int k = 0; k < 4; ++k) {
-        v[k] = hn::Add(v[k], hn::Mul(weight, hn::LoadU(d, row + k * kN)));
-      }
-    }
-#pragma GCC unroll 4
-    for (int k = 0; k < 4; ++k) hn::StoreU(v[k], d, sums + w + k * kN);
+  const int64_t share = rows / kStreams;
+  for (int64_t i = 0; i < share; ++i) {
+    AddAbreast<kStreams>(values + i * stride, weights + i, share, stride, width,
+                         sums);
   }
-  for (; w < width; w += kN) {
-    auto v = hn::LoadN(d, sums + w, width - w);
-    for (int64_t i = 0; i < rows; ++i) {
-      const auto terms = hn::LoadN(d, values + i * stride + w, width - w);
-      v = hn::Add(v, hn::Mul(hn::Set(d, weights[i]), terms));
-    }
-    hn::StoreN(v, d, sums + w, width - w);
+  for (int64_t i = kStreams * share; i < rows; ++i) {
+    AddAbreast<1>(values + i * stride, weights + i, 0, stride, width, sums);
   }
 }
 
@@ -86,8 +100,6 @@ class WeightedSum final : public Kernel {
 
  private:
   static constexpr int64_t kStrip = 1024;
-  // Each row is a stream, and prefetchers follow only so many.
-  static constexpr int64_t kBand = 4;
 
   void SumStrip(const float* values, const float* weights, int64_t width,
                 float* out) const {
@@ -97,11 +109,8 @@ class WeightedSum final : public Kernel {
     for (int64_t begin = 0; begin < length; begin += run_) {
       const int64_t end = std::min(begin + run_, length);
       std::fill_n(out, width, 0);
-      for (int64_t i = begin; i < end; i += kBand) {
-        HWY_DYNAMIC_DISPATCH(AddRows)(values + i * inner, weights + i,
-                                      std::min(kBand, end - i), inner, width,
-                                      out);
-      }
+      HWY_DYNAMIC_DISPATCH(AddRows)(values + begin * inner, weights + begin,
+                                    end - begin, inner, width, out);
       if (length <= run_) return;
       for (int64_t w = 0; w < width; ++w) totals[w] += out[w];
     }

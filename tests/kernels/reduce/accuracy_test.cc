@@ -59,7 +59,8 @@ TEST(ReduceAccuracyTest, LongConstantRowsAndColumns) {
 
 // Each small term is lost when added to the 1 that leads its lane.
 TEST(ReduceAccuracyTest, EveryAdditionRoundsTheSameWay) {
-  for (const int64_t length : {128, 150, 200, 600, 1200, 2048, 2400, 3000}) {
+  for (const int64_t length :
+       {128, 150, 200, 512, 600, 1200, 2048, 2400, 3000}) {
     for (const int64_t inner : {1, 5, 256}) {
       const double small = 0x1p-24;
       TestTensor input = Constant({kFloat32, {4, length, inner}}, small);
@@ -67,6 +68,34 @@ TEST(ReduceAccuracyTest, EveryAdditionRoundsTheSameWay) {
         input.Set(i / inner * length * inner + i % inner, 1);
       }
       ExpectAll({kMean, {1}}, input, (1 + (length - 1) * small) / length);
+    }
+  }
+}
+
+// The same along rows, where the subtotals of later stretches are lost instead.
+TEST(ReduceAccuracyTest, EverySubtotalRoundsTheSameWay) {
+  for (const int64_t length : {8192, 65'536, 131'072, 262'144}) {
+    for (const double small : {0x1p-26, 0x1p-32}) {
+      TestTensor input = Constant({kFloat32, {4, length}}, small);
+      for (int64_t row = 0; row < 4; ++row) input.Set(row * length, 1);
+      ExpectAll({kSum, {1}}, input, 1 + (length - 1) * small);
+    }
+  }
+}
+
+TEST(ReduceAccuracyTest, LogSumExpOfLongRowsWithExtremes) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+  for (const DType dtype : {kFloat32, kFloat16, kBfloat16}) {
+    for (const int64_t at : {0, 2500, 7000}) {
+      for (const double rest : {-kInfinity, -60'000.0}) {
+        for (const double x : {-kInfinity, -3.0, 0.0, 512.0, kInfinity, kNan}) {
+          if (x < rest) continue;
+          TestTensor input = Constant({dtype, {7001}}, rest);
+          input.Set(at, x);
+          ExpectAll({kLogSumExp}, input, x);
+        }
+      }
     }
   }
 }

@@ -95,7 +95,9 @@ TEST(ReduceAgreementTest, EveryKindOfEveryType) {
   for (int kind = 0; kind <= static_cast<int>(kArgMin); ++kind) {
     for (const DType dtype : kAllDTypes) {
       for (const Dims& shape :
-           {Dims{37, 3}, Dims{5, 300}, Dims{2, 41, 3}, Dims{1, 9, 270}}) {
+           {Dims{67, 2}, Dims{67, 3}, Dims{67, 4}, Dims{5, 300}, Dims{6, 1101},
+            Dims{2, 41, 3}, Dims{2, 301, 2}, Dims{1, 9, 270},
+            Dims{1, 63, 270}}) {
         const ReduceSpec spec{static_cast<ReduceKind>(kind), {1}};
         Compare(spec, {dtype, shape}, rng);
         if (dtype == kUint8 || dtype == kInt8 || dtype == kInt16) {
