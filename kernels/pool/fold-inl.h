@@ -13,6 +13,7 @@
 #include <cstring>
 
 #include "hwy/highway.h"
+#include "kernels/core/shape.h"
 #include "kernels/pool/fold.h"
 #include "kernels/simd/math-inl.h"
 
@@ -166,6 +167,21 @@ HWY_INLINE void StoreWithin(Vec<T> v, T* out, int64_t at, int64_t size) {
   }
 }
 
+// Calls `visit` with each of `sweep.rows` in each plane, placed in the input.
+template <class Visitor>
+HWY_INLINE void ForEachRowRun(const Planes& planes, const Sweep& sweep,
+                              const Visitor& visit) {
+  // Planes of one line each are the lines of one plane, which starts sooner.
+  const bool flat = sweep.rows.size() == 1 && sweep.rows[0].count == 1;
+  for (int64_t plane = 0; plane < (flat ? 1 : planes.count); ++plane) {
+    for (Run rows : sweep.rows) {
+      if (flat) rows = {rows.from, rows.taps, planes.count, planes.pitch};
+      rows.from += planes.first + plane * planes.pitch;
+      visit(rows);
+    }
+  }
+}
+
 // A loop's view of its input and output. It holds copies, which stores cannot
 // alias, so that they stay in registers.
 template <class Op, class Source>
@@ -199,17 +215,24 @@ class Cursor {
   }
 
   // A window's rows are several streams within a page or two, which hardware
-  // prefetchers do not follow. This asks for what lies a little ahead of each.
-  template <int kRows>
-  HWY_INLINE void Prefetch(int64_t at, int64_t rows, bool two_vectors) const {
-    constexpr int64_t kAhead = 2048;
+  // prefetchers do not follow. This asks for kVectors of each.
+  template <int kRows, int kVectors>
+  HWY_INLINE void Fetch(int64_t at, int64_t rows) const {
+#pragma GCC unroll 3
     for (int64_t row = 0; row < (kRows > 0 ? kRows : rows); ++row) {
-      const char* const line =
-          reinterpret_cast<const char*>(in_ + at + row * row_step_) + kAhead;
+      const Stored* const line = in_ + at + row * row_step_;
       __builtin_prefetch(line);
-      if (two_vectors && sizeof(Stored) * kLanes<T> == 64)
-        __builtin_prefetch(line + 64);
+      if (kVectors * kLanes<T> * sizeof(Stored) > 64)
+        __builtin_prefetch(line + kLanes<T>);
     }
+  }
+
+  // How far ahead to fetch, if each line of windows is `step` after the last:
+  // at the same place in a later line, unless lines are long streams.
+  static HWY_INLINE int64_t FetchDistance(int64_t step) {
+    constexpr int64_t kLeast = 2048 / sizeof(Stored);
+    if (step > 8 * kLeast || step < kLeast / 4) return kLeast;
+    return RoundUp(kLeast, step);
   }
 
   // Combines a window of vectors that may reach past the end of the input.

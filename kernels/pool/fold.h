@@ -89,6 +89,8 @@ struct Sweep {
   std::vector<Shuffle> shuffles;
   std::vector<Picks> picks;
   int64_t picks_per_shuffle = 0;
+  int64_t lines_per_shuffle =
+      1;  // If several, a plane is one line, and they follow each other.
   bool loads_two_vectors = false;
 
   Slide slide = {};
@@ -105,6 +107,9 @@ struct Readers {
   // For short windows of short cells. May be null.
   Loop shuffles = nullptr;
 
+  // A slide over cells of one element, with a stride of 2 and a window of 2 or
+  // 3 that has its last two taps at or after the start. May be null.
+  Loop halves = nullptr;
   double load_cycles = 1;  // For each vector.
 };
 

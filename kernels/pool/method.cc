@@ -44,10 +44,15 @@ class Chooser {
     if (pass.rows.max_taps() > kMaxRows) return best;
     const double column = pass.rows.max_taps() * readers.load_cycles;
     Consider(pass, Method::kRuns, readers.runs, RunCycles(pass, column), best);
+    if (readers.halves) {
+      Consider(pass, Method::kHalves, readers.halves,
+               HalvingCycles(pass, column), best);
+    }
     for (pass.vectors = 1; readers.shuffles && pass.vectors <= 2;
          ++pass.vectors) {
+      pass.lines = LinesPerShuffle(pass);
       Consider(pass, Method::kShuffles, readers.shuffles,
-               ShuffleCycles(pass, column), best);
+               ShuffleCycles(pass, column) / pass.lines, best);
     }
     return best;
   }
@@ -74,6 +79,28 @@ class Chooser {
     return (axis.outputs - interior) * (window + kRunCycles) + kRunCycles +
            (axis.stride == 1 ? Vectors(interior * pass.cell) * vector
                              : interior * window);
+  }
+
+  double HalvingCycles(const Pass& pass, double column) const {
+    const Axis& axis = pass.columns;
+    if (pass.cell != 1 || axis.stride != 2 || axis.dilation != 1 ||
+        axis.adaptive || axis.window > 3 || axis.pad_begin > axis.window - 2) {
+      return kNever;
+    }
+    return Vectors(axis.outputs) *
+               (2 * column + axis.window * folds_.pick_cycles / 2 +
+                kStoreCycles) +
+           2 * kWindowCycles +
+           (pass.rows.outputs > 1 ? 3 * kRunCycles / pass.rows.outputs : 0);
+  }
+
+  int64_t LinesPerShuffle(const Pass& pass) const {
+    if (pass.rows.length > 1 || pass.rows.outputs > 1) return 1;
+    const Axis& axis = pass.columns;
+    const int64_t lines =
+        std::min(ShuffleSpan(folds_.lanes, pass.vectors) / axis.length,
+                 folds_.lanes / axis.outputs);
+    return std::max<int64_t>(lines / pass.cell, 1);
   }
 
   double ShuffleCycles(const Pass& pass, double column) const {

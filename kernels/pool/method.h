@@ -17,7 +17,7 @@ namespace tensord::pool {
 inline constexpr int64_t kMaxRows = 5;
 
 // See Readers and Folds.
-enum class Method { kRuns, kShuffles, kAcross, kScan, kLadder };
+enum class Method { kRuns, kShuffles, kHalves, kAcross, kScan, kLadder };
 
 // One trip through data of shape [planes, rows, columns, cell], in which
 // `rows` and `columns` are pooled.
@@ -28,7 +28,8 @@ struct Pass {
   int64_t cell = 1;
 
   Method method = Method::kRuns;
-  int vectors = 0;  // That a shuffle loads.
+  int vectors = 0;    // That a shuffle loads.
+  int64_t lines = 1;  // That a shuffle takes.
   Loop loop = nullptr;
 };
 

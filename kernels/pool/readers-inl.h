@@ -1,4 +1,4 @@
-// The loops of Readers.
+// The loops of Readers that take windows of any kind.
 
 #if defined(TENSORD_KERNELS_POOL_READERS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENSORD_KERNELS_POOL_READERS_INL_H_
@@ -14,12 +14,13 @@
 #include "absl/types/span.h"
 #include "hwy/highway.h"
 #include "kernels/pool/fold-inl.h"
+#include "kernels/pool/halving-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensord::pool::HWY_NAMESPACE {
 
-// Both loops have a form for square windows of kSide, and one for any window,
-// where kSide is 0. kTuned spends code on the former.
+// Both loops have forms for the usual windows of 2 and 3, and one for any
+// window. kTuned spends code on the former.
 
 // Readers::runs.
 template <class Op, class Source, bool kTuned>
@@ -57,27 +58,41 @@ class RunLoop : Cursor<Op, Source> {
       WindowsAtEnd(this->planes_, this->sweep_, run, rows, from, to_);
       to_ += run.count * run.length;
     } else if (kTuned && rows == 2 && run.taps == 2) {
-      Squares<2>(run, from);
+      ShortWindows<2, 2>(run, from);
     } else if (kTuned && rows == 3 && run.taps == 3) {
-      Squares<3>(run, from);
+      ShortWindows<3, 3>(run, from);
+    } else if (kTuned && rows == 1 && run.taps == 2) {
+      ShortWindows<1, 2>(run, from);
+    } else if (kTuned && rows == 1 && run.taps == 3) {
+      ShortWindows<1, 3>(run, from);
     } else {
       Windows(run, rows, from);
     }
   }
 
-  template <int kSide>
-  HWY_INLINE void Squares(const Run run, int64_t from) {
+  template <int kRows, int kTaps>
+  HWY_INLINE void ShortWindows(const Run run, int64_t from) {
     // The last vector of a window overlaps the one before.
     const int64_t last = std::max<int64_t>(run.length - kN, 0);
+    const int64_t ahead = Base::FetchDistance(0);
     for (int64_t left = run.count; left > 0; --left) {
-      for (int64_t i = 0;; i = std::min(i + kN, last)) {
-        this->template Prefetch<kSide>(from + i, kSide, false);
-        const auto total = CombineTaps<Op, kSide>(kSide, [&](int t) HWY_ATTR {
-          return this->template Column<kSide>(from + i + t * this->tap_step_,
-                                              kSide);
+      const auto write = [&](int64_t i) HWY_ATTR {
+        const auto total = CombineTaps<Op, kTaps>(kTaps, [&](int t) HWY_ATTR {
+          return this->template Column<kRows>(from + i + t * this->tap_step_,
+                                              kRows);
         });
         hn::StoreU(total, Tag<T>(), this->out_ + to_ + i);
-        if (i == last) break;
+      };
+      int64_t i = 0;
+      for (; i + kN <= last; i += 2 * kN) {
+        if (kRows > 1) this->template Fetch<kRows, 2>(from + i + ahead, kRows);
+        write(i);
+        write(i + kN);
+      }
+      if (i < run.length) {
+        if (kRows > 1) this->template Fetch<kRows, 1>(from + i + ahead, kRows);
+        if (i < last) write(i);
+        write(last);
       }
       from += run.step;
       to_ += run.length;
@@ -164,21 +179,15 @@ class ShuffleLoop : Cursor<Op, Source> {
  public:
   static void Loop(const Planes& planes, const Sweep& sweep) {
     ShuffleLoop loop(planes, sweep);
-    // Planes of one line each are the lines of one plane, which starts sooner.
-    const bool flat = sweep.rows.size() == 1 && sweep.rows[0].count == 1;
-    for (int64_t plane = 0; plane < (flat ? 1 : planes.count); ++plane) {
-      const int64_t from = planes.first + plane * planes.pitch;
-      for (Run rows : sweep.rows) {
-        if (flat) rows = {rows.from, rows.taps, planes.count, planes.pitch};
-        if (kTuned && rows.taps == 2 && loop.taps_ == 2) {
-          loop.Lines<2>(rows, from);
-        } else if (kTuned && rows.taps == 3 && loop.taps_ == 3) {
-          loop.Lines<3>(rows, from);
-        } else {
-          loop.Lines<0>(rows, from);
-        }
+    ForEachRowRun(planes, sweep, [&](const Run& rows) HWY_ATTR {
+      if (kTuned && rows.taps == 2 && loop.taps_ == 2) {
+        loop.Lines<2>(rows);
+      } else if (kTuned && rows.taps == 3 && loop.taps_ == 3) {
+        loop.Lines<3>(rows);
+      } else {
+        loop.Lines<0>(rows);
       }
-    }
+    });
   }
 
  private:
@@ -191,16 +200,20 @@ class ShuffleLoop : Cursor<Op, Source> {
         shuffles_(sweep.shuffles),
         picks_(sweep.picks.data()),
         taps_(sweep.picks_per_shuffle),
+        lines_(sweep.lines_per_shuffle),
         out_line_(sweep.out_line),
         two_(sweep.loads_two_vectors) {}
 
+  // kSide is that of a square window, or 0 for any.
   template <int kSide>
-  HWY_INLINE void Lines(const Run rows, int64_t from) {
+  HWY_INLINE void Lines(const Run rows) {
     const auto real = hn::FirstN(Tag<T>(), kN - 1);
     const int64_t last_load =
         this->last_load_ - kN - (rows.taps - 1) * this->row_step_;
-    from += rows.from;
-    for (int64_t left = rows.count; left > 0; --left) {
+    const int64_t ahead = Base::FetchDistance(rows.step);
+    int64_t from = rows.from;
+    // A shuffle may take several lines, and so run over those of the last.
+    for (int64_t left = rows.count; left > 0; left -= lines_) {
       for (const Shuffle& shuffle : shuffles_) {
         const int64_t at = from + shuffle.from;
         auto low = Op::Identity();
@@ -209,7 +222,7 @@ class ShuffleLoop : Cursor<Op, Source> {
           low = ColumnAtEnd(at, rows.taps);
           high = ColumnAtEnd(at + kN, rows.taps);
         } else {
-          this->template Prefetch<kSide>(at, rows.taps, two_);
+          this->template Fetch<kSide, 2>(at + ahead, rows.taps);
           low = this->template Column<kSide>(at, rows.taps);
           if (two_) high = this->template Column<kSide>(at + kN, rows.taps);
         }
@@ -221,8 +234,8 @@ class ShuffleLoop : Cursor<Op, Source> {
         StoreWithin(total, this->out_, to_ + shuffle.to,
                     this->last_store_ + kN);
       }
-      from += rows.step;
-      to_ += out_line_;
+      from += lines_ * rows.step;
+      to_ += std::min(left, lines_) * out_line_;
     }
   }
 
@@ -233,6 +246,7 @@ class ShuffleLoop : Cursor<Op, Source> {
   absl::Span<const Shuffle> shuffles_;
   const Picks* picks_;
   int64_t taps_;
+  int64_t lines_;
   int64_t out_line_;
   bool two_;
   int64_t to_ = 0;
@@ -251,6 +265,7 @@ Readers ReadersOf() {
   if constexpr (kWorth != Use::kRare) {
     readers.shuffles = ShuffleLoop<Op, Source, kTuned>::Loop;
   }
+  if constexpr (kTuned) readers.halves = HalvingLoop<Op, Source>::Loop;
   return readers;
 }
 

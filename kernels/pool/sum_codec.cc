@@ -190,6 +190,16 @@ struct Quotients {
     StoreAs(root ? hn::Sqrt(v) : v, d, out + i);
   }
 
+  bool only_scales() const
+    requires AnyFloat<S>
+  {
+    return multiplies && !root;
+  }
+
+  HWY_INLINE void Scale(const In* in, int64_t i, Out* out) const {
+    StoreAs(hn::Mul(LoadAs<Real>(in + i), reciprocal), Tag<Real>(), out + i);
+  }
+
   Vec<Real> divisor;
   Vec<Real> reciprocal;
   Vec<Real> bias;

@@ -46,6 +46,7 @@ class ShuffleWriter {
   ShuffleWriter(const Pass& pass, const Folds& folds)
       : axis_(pass.columns),
         cell_(pass.cell),
+        lines_(pass.lines),
         folds_(folds),
         span_(ShuffleSpan(folds.lanes, pass.vectors) / cell_),
         picks_(axis_.max_taps() * sizeof(Picks), 0) {}
@@ -54,6 +55,8 @@ class ShuffleWriter {
     absl::flat_hash_map<std::string, int32_t> known;
     for (int64_t output = 0; output < axis_.outputs;) {
       const Range cells = Gather(output);
+      const int64_t count = std::ssize(windows_);
+      RepeatForLaterLines();
       SetPicks(cells.begin);
       const auto [at, is_new] = known.try_emplace(picks_, sweep.picks.size());
       if (is_new) {
@@ -63,7 +66,7 @@ class ShuffleWriter {
       sweep.shuffles.push_back({cells.begin * cell_,
                                 static_cast<int32_t>(output * cell_),
                                 at->second});
-      output += std::ssize(windows_);
+      output += count;
     }
   }
 
@@ -83,6 +86,14 @@ class ShuffleWriter {
       windows_.push_back(taps);
     }
     return cells;
+  }
+
+  void RepeatForLaterLines() {
+    const size_t count = windows_.size();
+    for (size_t i = count; i < lines_ * count; ++i) {
+      const Taps above = windows_[i - count];
+      windows_.push_back({above.first + axis_.length, above.count});
+    }
   }
 
   // Only the low byte of an index is ever set, and all targets put that first.
@@ -106,6 +117,7 @@ class ShuffleWriter {
 
   const Axis& axis_;
   int64_t cell_;
+  int64_t lines_;
   const Folds& folds_;
   int64_t span_;  // In cells.
   std::vector<Taps> windows_;
@@ -139,11 +151,13 @@ Sweep SweepOf(const Pass& pass, const Folds& folds, const Encoding& encoding) {
     case Method::kShuffles:
       ShuffleWriter(pass, folds).Write(sweep);
       sweep.picks_per_shuffle = axis.max_taps();
+      sweep.lines_per_shuffle = pass.lines;
       sweep.loads_two_vectors = pass.vectors == 2;
       break;
     case Method::kAcross:
       sweep.runs = RunsOf(axis, pass.cell);
       break;
+    case Method::kHalves:
     case Method::kScan:
       break;
     case Method::kLadder:

@@ -13,8 +13,8 @@ namespace {
 constexpr int64_t kMinStretch = 16;
 
 const char* Name(Method method) {
-  constexpr const char* kNames[] = {"runs", "shuffles", "across", "scan",
-                                    "ladder"};
+  constexpr const char* kNames[] = {"runs",   "shuffles", "halves",
+                                    "across", "scan",     "ladder"};
   return kNames[static_cast<int>(method)];
 }
 

@@ -166,6 +166,26 @@ TEST_F(PoolAgreement, SquareWindowsOfTwoAndThree) {
   }
 }
 
+TEST_F(PoolAgreement, StridesOfTwoAlongLinesOfEveryLength) {
+  for (int done = 0; done < 600 && !HasFailure();) {
+    const int64_t rank = Uniform(rng_, 1, 2);
+    PoolSpec spec = AnyWindows(rank, 3);
+    spec.layout = kChannelsFirst;
+    spec.strides.assign(rank, 2);
+    Dims lengths = AnyLengths(rank, 6);
+    lengths.back() = 1 + done / 4;
+    done += CompareAny(spec, 1, Uniform(rng_, 1, 3), lengths);
+  }
+  EXPECT_THAT(names_, ::testing::Contains("simd:pool:halves"));
+}
+
+TEST_F(PoolAgreement, LinesThatShareAVector) {
+  for (int done = 0; done < 300 && !HasFailure();) {
+    done += CompareAny(AnyWindows(1, 5), Uniform(rng_, 1, 40),
+                       Uniform(rng_, 1, 3), AnyLengths(1, 9));
+  }
+}
+
 TEST_F(PoolAgreement, LongWindows) {
   for (int done = 0; done < 250 && !HasFailure();) {
     const int64_t rank = Uniform(rng_, 1, 2);
