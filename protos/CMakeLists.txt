@@ -17,11 +17,5 @@ tensord_protos(protos_inference inference/inference.proto)
 tensord_protos(protos_health grpc/health/v1/health.proto)
 tensord_protos(protos_reflection grpc/reflection/v1/reflection.proto)
 
-# Most of these messages are rarely sent, and Protobuf's own library does the
-# parsing, so full optimisation would only lengthen the build.
-foreach(name protos_inference protos_health protos_reflection)
-  target_compile_options(${name} PRIVATE -Og)
-endforeach()
-
 add_custom_target(protos DEPENDS
   protos_native protos_inference protos_health protos_reflection)

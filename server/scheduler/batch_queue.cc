@@ -10,6 +10,16 @@ void BatchQueue::Push(std::unique_ptr<Job> job, Clock::time_point now) {
   waiting_.emplace(turn, Waiting{std::move(job), now});
 }
 
+bool BatchQueue::MaySkip(int64_t cost, int free_workers,
+                         Clock::time_point now) {
+  // About as long as the dearest job that may skip takes.
+  constexpr auto kQuiet = std::chrono::microseconds(100);
+  const bool quiet = now - std::exchange(last_arrival_, now) >= kQuiet;
+  return quiet && waiting_.empty() && free_workers > 0 &&
+         cost <= options_.max_skipping_cost &&
+         options_.max_delay == Clock::duration::zero();
+}
+
 BatchQueue::Decision BatchQueue::Pop(int free_workers, Clock::time_point now) {
   if (waiting_.empty()) return {};
   const bool delays = options_.max_delay > Clock::duration::zero();

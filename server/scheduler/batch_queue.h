@@ -19,6 +19,10 @@ struct BatchOptions {
   // that costs more is a batch by itself.
   int64_t max_cost = 8 << 20;
 
+  // A job of at most this cost may skip the queue while that is quiet. Handing
+  // over a 0.6 MB transpose costs as much as running it.
+  int64_t max_skipping_cost = 2 << 20;
+
   // How long a free worker waits for a fuller batch.
   Clock::duration max_delay = {};
 };
@@ -36,6 +40,10 @@ class BatchQueue {
   explicit BatchQueue(const BatchOptions& options) : options_(options) {}
 
   void Push(std::unique_ptr<Job> job, Clock::time_point now);
+
+  // Whether a job that arrives by itself should run on the thread that brought
+  // it. If others come close before it, they are better off in batches.
+  bool MaySkip(int64_t cost, int free_workers, Clock::time_point now);
 
   // What one of `free_workers` should run now.
   Decision Pop(int free_workers, Clock::time_point now);
@@ -56,6 +64,7 @@ class BatchQueue {
 
   BatchOptions options_;
   std::multimap<Clock::time_point, Waiting> waiting_;
+  Clock::time_point last_arrival_;
 };
 
 }  // namespace tensord

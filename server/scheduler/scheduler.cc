@@ -69,7 +69,15 @@ void Scheduler::Submit(Jobs jobs) {
   int wakes = 0;
   {
     const Clock::time_point now = Clock::now();
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
+    if (jobs.size() == 1 &&
+        queue_.MaySkip(jobs[0]->cost(), free_workers_ - skipping_, now)) {
+      ++skipping_;
+      lock.unlock();
+      RunBatch(absl::MakeSpan(jobs), SerialPool());
+      --skipping_;
+      return;
+    }
     for (std::unique_ptr<Job>& job : jobs) {
       if (queue_.size() == options_.max_queued) break;
       if (job->cancellation().requested) continue;

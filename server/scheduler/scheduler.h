@@ -42,7 +42,8 @@ class Scheduler final : private ThreadPool {
   ~Scheduler() override;
 
   // Queues the jobs, and abandons with UNAVAILABLE those there is no room for.
-  // A few tiny ones run on the calling thread instead, unless there is a delay.
+  // Unless there is a delay, a few tiny ones run on the calling thread instead,
+  // as does a short one that finds the workers idle.
   void Submit(Jobs jobs);
 
   // Abandons with CANCELLED the jobs of `cancellation` that have not started,
@@ -71,6 +72,7 @@ class Scheduler final : private ThreadPool {
   const Options options_;
   std::atomic<int64_t> queued_ = 0;  // Of queue_, for reading without the lock.
 
+  std::atomic<int> skipping_ = 0;  // Jobs that stand in for a free worker.
   mutable std::mutex mutex_;
   std::condition_variable wake_;
   BatchQueue queue_ ABSL_GUARDED_BY(mutex_);

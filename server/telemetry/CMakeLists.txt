@@ -6,5 +6,3 @@ tensord_library(
 # The target itself would compile in TLS and compression, which probes lack.
 target_include_directories(server_telemetry SYSTEM PRIVATE
   $<TARGET_PROPERTY:httplib::httplib,INTERFACE_INCLUDE_DIRECTORIES>)
-# A large header, for a few requests a minute.
-set_source_files_properties(probes.cc PROPERTIES COMPILE_OPTIONS -O0)

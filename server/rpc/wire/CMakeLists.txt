@@ -1,1 +1,1 @@
-tensord_library(server_scheduler gRPC::grpc++ protobuf::libprotobuf)
+tensord_library(kernels_copy server_scheduler gRPC::grpc++ protobuf::libprotobuf)

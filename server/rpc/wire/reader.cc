@@ -5,6 +5,8 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "kernels/copy/rows.h"
+#include "kernels/core/streams.h"
 
 namespace tensord::wire {
 namespace {
@@ -68,7 +70,15 @@ void View::CopyTo(void* out) const {
   const grpc::Slice* slice = slice_;
   for (size_t done = 0, offset = offset_; done < size_; ++slice, offset = 0) {
     const size_t count = std::min(size_ - done, slice->size() - offset);
-    std::memcpy(static_cast<char*>(out) + done, slice->begin() + offset, count);
+    const auto* const from =
+        reinterpret_cast<const std::byte*>(slice->begin() + offset);
+    std::byte* const to = static_cast<std::byte*>(out) + done;
+    // A large piece is rarely in the cache, where this copy beats memcpy().
+    if (count >= kStreams * kShortestStream) {
+      copy::SelectRowRoutines().copy({from, 0, to, 0, 1}, count);
+    } else {
+      std::memcpy(to, from, count);
+    }
     done += count;
   }
 }

@@ -98,6 +98,7 @@ def main():
     made_up = {
         "sweep": cases.sweep(args.seed, args.count),
         "graphs": cases.graphs(),
+        "server": [*listed, *cases.controls()],
         "threads": cases.threads(),
         "windows": cases.windows(),
     }

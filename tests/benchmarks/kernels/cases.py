@@ -44,6 +44,16 @@ def graphs():
     ]
 
 
+def controls():
+    """Plain copies and reads, which show what memory alone costs a server."""
+    for megabytes in (1, 4):
+        shape = [megabytes << 20]
+        yield workload(f"control/copy_{megabytes}MiB", "UINT8", shape, pad={"end": [1]})
+        yield workload(
+            f"control/read_{megabytes}MiB", "UINT8", shape, reduce={"kind": "MAX"}
+        )
+
+
 def ten_times(case):
     """The same with the first axis ten times as long."""
     case = copy.deepcopy(case)

@@ -143,6 +143,9 @@ def server(results):
     text, ratios = ratio_table(
         results, "auto", "server", ["Benchmark", "Server", "Ratio"]
     )
+    ratios = {n: x for n, x in ratios.items() if not n.startswith("control/")}
+    if not ratios:
+        return text, []
     what = "`compute_ns` over the benchmark's time"
     mean = at_most(f"{what}, geometric mean", geometric_mean(ratios.values()), 1.5)
     return text, [mean, highest(f"{what}, highest", ratios, 2)]

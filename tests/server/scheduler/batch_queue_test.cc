@@ -37,6 +37,19 @@ TEST(BatchQueue, NobodyWaitsByDefault) {
   EXPECT_EQ(Pop(queue), Costs{7});
 }
 
+TEST(BatchQueue, OnlyAShortJobSkipsAndOnlyWhileAllIsQuiet) {
+  BatchQueue queue({.max_skipping_cost = 100});
+  EXPECT_TRUE(queue.MaySkip(100, 1, kStart));
+  EXPECT_FALSE(queue.MaySkip(100, 1, kStart + 10us));
+  EXPECT_FALSE(queue.MaySkip(101, 1, kStart + 1s));
+  EXPECT_FALSE(queue.MaySkip(100, 0, kStart + 2s));
+  Push(queue, {7});
+  EXPECT_FALSE(queue.MaySkip(100, 1, kStart + 3s));
+  Pop(queue);
+  EXPECT_TRUE(queue.MaySkip(100, 1, kStart + 4s));
+  EXPECT_FALSE(BatchQueue({.max_delay = 1ms}).MaySkip(100, 1, kStart));
+}
+
 TEST(BatchQueue, CapsBatchesByCount) {
   BatchQueue queue({.max_size = 2});
   Push(queue, {1, 2, 3});

@@ -41,10 +41,11 @@ struct Outcomes {
 class Stuck {
  public:
   explicit Stuck(const Scheduler::Options& options = {}) : scheduler_(options) {
-    scheduler_->Submit(MakeJobs(1, {.run = [this](ThreadPool&, int) {
-                                  started_.count_down();
-                                  released_.wait();
-                                }}));
+    scheduler_->Submit(
+        MakeJobs(1, {.cost = 1 << 30, .run = [this](ThreadPool&, int) {
+                       started_.count_down();
+                       released_.wait();
+                     }}));
     started_.wait();
   }
 
@@ -98,6 +99,15 @@ TEST(Scheduler, CancelledJobsLeaveWhileWorkersAreBusy) {
   EXPECT_EQ(outcomes.refused, 0);
 }
 
+TEST(Scheduler, AShortJobThatFindsTheWorkersIdleRunsAtOnce) {
+  std::thread::id runner;
+  Scheduler scheduler({});
+  scheduler.Submit(MakeJobs(1, {.run = [&](ThreadPool&, int) {
+                              runner = std::this_thread::get_id();
+                            }}));
+  EXPECT_EQ(runner, std::this_thread::get_id());
+}
+
 TEST(Scheduler, TinyJobsNeedNoWorker) {
   Outcomes outcomes;
   Stuck scheduler;
@@ -129,7 +139,7 @@ TEST(Scheduler, IdleWorkersShareALargeJob) {
   };
   {
     Scheduler scheduler({.threads = 3});
-    scheduler.Submit(MakeJobs(1, {.run = run}));
+    scheduler.Submit(MakeJobs(1, {.cost = 1 << 30, .run = run}));
     all_at_once.wait();
   }
   EXPECT_THAT(runs_in_lane, testing::Each(1));
