@@ -169,17 +169,33 @@ int64_t Primitive::scratch_bytes() const {
 
 void Primitive::Run(const std::byte* source, std::byte* destination,
                     std::byte* scratch, ThreadPool& pool) const {
-  // These are handles on our buffers, not copies.
-  const dnnl::memory from(state_->source, Engine(),
-                          const_cast<std::byte*>(source));
-  const dnnl::memory to(state_->destination, Engine(), destination);
-  const dnnl::memory spare(state_->scratch, Engine(), scratch);
-  const dnnl_exec_arg_t args[] = {{DNNL_ARG_SRC, from.get()},
-                                  {DNNL_ARG_DST, to.get()},
-                                  {DNNL_ARG_SCRATCHPAD, spare.get()}};
+  // Handles on our buffers, not copies. Making them takes microseconds, so a
+  // thread keeps those of the primitive that it ran last.
+  thread_local struct {
+    std::weak_ptr<const State> owner;
+    dnnl::memory from, to, spare;
+  } last;
+  if (last.owner.lock() != state_) {
+    last = {state_,
+            {state_->source, Engine(), nullptr},
+            {state_->destination, Engine(), nullptr},
+            {state_->scratch, Engine(), nullptr}};
+  }
+  last.from.set_data_handle(const_cast<std::byte*>(source));
+  last.to.set_data_handle(destination);
+  last.spare.set_data_handle(scratch);
+  const dnnl_exec_arg_t args[] = {{DNNL_ARG_SRC, last.from.get()},
+                                  {DNNL_ARG_DST, last.to.get()},
+                                  {DNNL_ARG_SCRATCHPAD, last.spare.get()}};
   CHECK_EQ(dnnl_primitive_execute(state_->primitive.get(), Stream::On(pool),
                                   std::size(args), args),
            dnnl_success);
+}
+
+bool UsesAvx512() {
+  // Each of these values has the bits of those that it includes.
+  constexpr unsigned kAvx512 = dnnl_cpu_isa_avx512_core;
+  return (dnnl_get_effective_cpu_isa() & kAvx512) == kAvx512;
 }
 
 }  // namespace tensord::onednn

@@ -80,6 +80,9 @@ class Primitive {
   std::shared_ptr<const State> state_;
 };
 
+// Whether oneDNN generates AVX-512 code on this machine.
+bool UsesAvx512();
+
 }  // namespace tensord::onednn
 
 #endif  // TENSORD_KERNELS_ONEDNN_PRIMITIVE_H_

@@ -10,6 +10,7 @@
 #include "kernels/copy/layout.h"
 #include "kernels/copy/reorder.h"
 #include "kernels/copy/view_kernel.h"
+#include "kernels/onednn/primitive.h"
 
 namespace tensord {
 namespace transpose {
@@ -55,8 +56,10 @@ class OnednnTranspose final : public Kernel {
   copy::Reorder reorder_;
 };
 
-// Large matrices of 4-byte elements.
+// Large matrices of 4-byte elements. With AVX2, oneDNN takes up to three times
+// as long as our tiles, and longer than other libraries.
 bool SuitsOnednn(const copy::Layout& layout, int width) {
+  if (!onednn::UsesAvx512()) return false;
   if (width != 4 || layout.cell != 4 || layout.axes.size() != 2) return false;
   const int64_t rows = layout.axes[0].length;
   const int64_t columns = layout.axes[1].length;

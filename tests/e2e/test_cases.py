@@ -70,7 +70,7 @@ def test_case(stub, case, dtype):
 def test_common_work_never_runs_on_a_reference_loop(server):
     workloads = read_lines(ROOT / "tests/benchmarks/workloads.jsonl")
     assert len(workloads) == 26
-    on_onednn = set()
+    on_onednn, has_avx512 = set(), False
     for workload in workloads:
         request = json_format.ParseDict(workload["request"], pb.RunRequest())
         stages = server.stub.Explain(request).stages
@@ -79,6 +79,9 @@ def test_common_work_never_runs_on_a_reference_loop(server):
             kind, *details = stage.implementation.split(":")
             assert kind in ("onednn", "simd"), workload["name"]
             assert not any(word.startswith("ref") for word in details), workload["name"]
+            has_avx512 |= "avx512" in stage.implementation
             if kind == "onednn" and len(request.steps) == 1:
                 on_onednn.add(request.steps[0].WhichOneof("op"))
-    assert on_onednn == {"pad", "reduce", "transpose", "pool"}
+    # Without AVX-512, oneDNN's transposes are slower than other libraries'.
+    assert on_onednn - {"transpose"} == {"pad", "reduce", "pool"}
+    assert ("transpose" in on_onednn) == has_avx512

@@ -3,6 +3,7 @@
 import functools
 import json
 import math
+import random
 import statistics
 import subprocess
 import time
@@ -74,8 +75,10 @@ def time_calls(run):
 def take_turns(timers, pause=0.0):
     """Each contestant's best turn. A noisy spell then hits them all."""
     times = dict.fromkeys(timers, math.inf)
+    # What a contestant finds in the cache depends on who ran before it.
+    rng = random.Random(1)
     for _ in range(ROUNDS):
-        for name, timer in timers.items():
+        for name, timer in rng.sample(list(timers.items()), len(timers)):
             rivals = [t for other, t in times.items() if other in PEERS]
             # More turns would not bring a slow contestant near the fastest peer.
             hopeless = max(3 * min(rivals, default=0), 2e3) < times[name] < math.inf

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "gmock/gmock.h"
+#include "kernels/onednn/primitive.h"
 #include "tests/kernels/support/moved_bits.h"
 #include "tests/support/status_matchers.h"
 
@@ -64,8 +65,9 @@ TEST(Transpose, BackendChoosesTheImplementation) {
 }
 
 TEST(Transpose, CommonShapesGetTheirMethod) {
-  EXPECT_THAT(Chosen({kFloat32, {1, 256, 56, 56}}, {0, 2, 3, 1}),
-              StartsWith("onednn:"));
+  EXPECT_THAT(
+      Chosen({kFloat32, {1, 256, 56, 56}}, {0, 2, 3, 1}),
+      StartsWith(onednn::UsesAvx512() ? "onednn:" : "simd:transpose:tiles"));
   EXPECT_EQ(Chosen({kUint8, {1, 640, 640, 3}}, {0, 3, 1, 2}),
             "simd:transpose:channels");
   EXPECT_EQ(Chosen({kUint8, {1, 3, 640, 640}}, {0, 2, 3, 1}),
@@ -134,6 +136,8 @@ TEST(Transpose, ShapesThatSplitOverThreads) {
   Rng rng(5);
   Compare({kFloat32, {1, 256, 56, 56}}, {0, 2, 3, 1}, rng);
   Compare({kFloat32, {1024, 515}}, {}, rng);
+  Compare({kFloat32, {1031, 1021}}, {}, rng);
+  Compare({kUint8, {1031, 1021}}, {}, rng);
   Compare({kFloat64, {9, 10, 11, 12, 13}}, {}, rng);
   Compare({kFloat32, {3, 251, 241}}, {1, 2, 0}, rng);
   Compare({kFloat32, {251, 241, 3}}, {2, 0, 1}, rng);
