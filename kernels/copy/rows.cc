@@ -156,6 +156,7 @@ struct FrameLoop {
     // Borders are written first, and may run over into the body.
     constexpr int kStep = Frame::kShortestBody;
     const auto [before, body, after, cell, fill] = frame;
+    const bool wide = std::max(before, after) > kStep;
     const int unused = 64 - 8 * cell;
     const uint64_t mask = ~uint64_t{0} >> unused;
     const uint64_t spread = ~uint64_t{0} / mask;
@@ -172,9 +173,14 @@ struct FrameLoop {
         left.bits = (left.bits & mask) * spread;
         right.bits = (right.bits >> unused) * spread;
       }
-      for (int64_t at = 0; at < before; at += kStep) left.Put<kStep>(at, dst);
-      for (int64_t end = after; end > 0; end -= kStep) {
-        right.Put<kStep>(end - kStep, dst + before + body);
+      left.Put<kStep>(0, dst);
+      right.Put<kStep>(after - kStep, dst + before + body);
+      if (HWY_UNLIKELY(wide)) {
+        for (int64_t at = kStep; at < before; at += kStep)
+          left.Put<kStep>(at, dst);
+        for (int64_t end = after - kStep; end > 0; end -= kStep) {
+          right.Put<kStep>(end - kStep, dst + before + body);
+        }
       }
       Way::Write(Memory{src}, body, dst + before);
     }

@@ -97,8 +97,10 @@ class Executor::Execution final : public Job {
       outputs.push_back(output.data ? output.data.get()
                                     : task_->OutputInPlace(i));
     }
-    ABSL_ASSIGN_OR_RETURN(const HeldBuffer workspace,
-                          Allocate(plan_->workspace_bytes()));
+    HeldBuffer workspace;
+    if (plan_->workspace_bytes() > 0) {
+      ABSL_ASSIGN_OR_RETURN(workspace, Allocate(plan_->workspace_bytes()));
+    }
 
     const Clock::time_point start = Clock::now();
     ABSL_RETURN_IF_ERROR(

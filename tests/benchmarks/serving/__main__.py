@@ -13,8 +13,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench serving", description=__doc__)
     parser.add_argument("--part", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--size", nargs="+", choices=SIZES, default=list(SIZES))
-    parser.add_argument("--seconds", type=float, default=1, help="of each run")
-    parser.add_argument("--rounds", type=int, default=3, help="runs in a median")
+    parser.add_argument("--seconds", type=float, default=0.4, help="of each run")
+    parser.add_argument("--rounds", type=int, default=15, help="runs in a median")
     flags = parser.parse_args()
     if flags.seconds <= 0 or flags.rounds <= 0:
         parser.error("--seconds and --rounds must be above 0")

@@ -1,10 +1,12 @@
 // The least that a gRPC server can do with a request: send it back unread.
 //
-//   floor_server ADDRESS [--copy]
+//   floor_server ADDRESS [--copy | --gated]
 //
 // A RunRequest reads as a RunResponse whose output is the input, so tensorctl
 // drives this as it does tensord. With --copy the message is first gathered
-// into one block, as it must be for any server that computes on it.
+// into one block, as it must be for any server that computes on it. With
+// --gated it is also read only on request, as it must be for one that bounds
+// its memory.
 
 #include <malloc.h>
 
@@ -12,6 +14,7 @@
 #include <memory>
 #include <string_view>
 
+#include "grpcpp/generic/callback_generic_service.h"
 #include "grpcpp/impl/server_callback_handlers.h"
 #include "grpcpp/impl/service_type.h"
 #include "grpcpp/security/server_credentials.h"
@@ -23,6 +26,17 @@
 namespace {
 
 using grpc::ByteBuffer;
+
+grpc::Status Answer(const ByteBuffer& request, bool copy, ByteBuffer& reply) {
+  if (!copy) {
+    reply = request;
+    return grpc::Status::OK;
+  }
+  grpc::Slice block;
+  grpc::Status status = request.DumpToSingleSlice(&block);
+  reply = ByteBuffer(&block, 1);
+  return status;
+}
 
 // A registered unary method, as generated code makes one: its message arrives
 // with the call, which saves a generic service's separate read.
@@ -41,18 +55,30 @@ class Echo final : public grpc::Service {
                  return reactor;
                }));
   }
+};
 
- private:
-  static grpc::Status Answer(const ByteBuffer& request, bool copy,
-                             ByteBuffer& reply) {
-    if (!copy) {
-      reply = request;
-      return grpc::Status::OK;
+class GatedEcho final : public grpc::CallbackGenericService {
+  class Call final : public grpc::ServerGenericBidiReactor {
+   public:
+    Call() { StartRead(&request_); }
+
+    void OnReadDone(bool ok) override {
+      if (!ok) return Finish(grpc::Status::CANCELLED);
+      const grpc::Status status = Answer(request_, /*copy=*/true, reply_);
+      request_.Clear();
+      StartWriteAndFinish(&reply_, {}, status);
     }
-    grpc::Slice block;
-    grpc::Status status = request.DumpToSingleSlice(&block);
-    reply = ByteBuffer(&block, 1);
-    return status;
+
+    void OnDone() override { delete this; }
+
+   private:
+    ByteBuffer request_;
+    ByteBuffer reply_;
+  };
+
+  grpc::ServerGenericBidiReactor* CreateReactor(
+      grpc::GenericCallbackServerContext*) override {
+    return new Call;
   }
 };
 
@@ -65,15 +91,22 @@ int main(int argc, char** argv) {
   mallopt(M_TRIM_THRESHOLD, INT_MAX);
   mallopt(M_ARENA_MAX, 1);
 
-  Echo echo(argc > 2 && std::string_view(argv[2]) == "--copy");
-  const std::unique_ptr<grpc::Server> server =
-      grpc::ServerBuilder()
-          .AddListeningPort(argv[1], grpc::InsecureServerCredentials())
-          .SetMaxReceiveMessageSize(INT_MAX)
-          .AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0)
-          .AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20)
-          .RegisterService(&echo)
-          .BuildAndStart();
+  const std::string_view mode = argc > 2 ? argv[2] : "";
+  Echo echo(mode == "--copy");
+  GatedEcho gated;
+  grpc::ServerBuilder builder;
+  builder.AddListeningPort(argv[1], grpc::InsecureServerCredentials())
+      .SetMaxReceiveMessageSize(INT_MAX)
+      .AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0)
+      .AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
+  if (mode == "--gated") {
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0)
+        .AddChannelArgument(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 64 << 10)
+        .RegisterCallbackGenericService(&gated);
+  } else {
+    builder.RegisterService(&echo);
+  }
+  const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   if (server == nullptr) return 1;
   server->Wait();
 }

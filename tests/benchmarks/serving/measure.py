@@ -1,6 +1,7 @@
 """Drives servers with `tensorctl load`, and prints tables and verdicts."""
 
 import json
+import random
 import statistics
 import subprocess
 from dataclasses import astuple, dataclass, field
@@ -71,8 +72,9 @@ class Bench:
     ) -> dict[str, Cost]:
         """Each run's medians. Runs take turns, so that drift meets them alike."""
         samples: dict[str, list[Cost]] = {name: [] for name in runs}
+        rng = random.Random(1)
         for seconds in [self.seconds / 3] + [self.seconds] * self.rounds:
-            for name, (server, arguments) in runs.items():
+            for name, (server, arguments) in rng.sample(list(runs.items()), len(runs)):
                 flags = [*arguments, f"--concurrency={in_flight}"]
                 samples[name].append(cost(server, seconds, *flags))
         return {

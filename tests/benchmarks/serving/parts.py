@@ -14,11 +14,13 @@ from servers import EXAMPLES, MODEL, Servers
 
 def floor(bench: Bench, servers: Servers) -> None:
     """Server CPU beside an echo of the same bytes."""
-    echo, copier, tensord = servers.floor(), servers.floor("--copy"), servers.tensord()
+    echo, tensord = servers.floor(), servers.tensord()
+    copier, gated = servers.floor("--copy"), servers.floor("--gated")
     for size in bench.sizes:
         runs = {
             "floor": (echo, size.native()),
             "floor with one copy": (copier, size.native()),
+            "floor with one copy, gated": (gated, size.native()),
             "tensord, Run": (tensord, size.native()),
             "tensord, ModelInfer": (tensord, size.model()),
         }
