@@ -186,10 +186,11 @@ std::optional<Shuffle> Shuffle::Compile(const Recipe& recipe, int64_t count,
       }
     }
   }
+  // Not for a source that is mostly skipped, as by a narrow slice.
+  const int64_t step = recipe.sources[0].step;
   if (total_bytes >= kFetchFrom && recipe.sources.size() == 1 &&
-      recipe.runs.size() == 1) {
-    program.fetch_bytes =
-        program.group * recipe.sources[0].step / std::ssize(program.vectors);
+      recipe.runs.size() == 1 && step > 0 && step <= 2 * recipe.dst_step) {
+    program.fetch_bytes = program.group * step / std::ssize(program.vectors);
   }
   return Shuffle(loop, std::move(program));
 }

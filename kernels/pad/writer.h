@@ -17,8 +17,8 @@
 namespace tensord::pad {
 
 // Walks the axes segment by segment. Each step serves a batch of rows or planes
-// that fits the L1 cache, so that the innermost loops have one size and no
-// branches. Immutable.
+// that fits the L1 cache, or of long rows the L2, so that the innermost loops
+// have one size and no branches. Immutable.
 class Writer {
  public:
   enum class Part {

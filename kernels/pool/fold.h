@@ -89,8 +89,8 @@ struct Sweep {
   std::vector<Shuffle> shuffles;
   std::vector<Picks> picks;
   int64_t picks_per_shuffle = 0;
-  int64_t lines_per_shuffle =
-      1;  // If several, a plane is one line, and they follow each other.
+  // If several, a plane is one line, and they follow each other.
+  int64_t lines_per_shuffle = 1;
   bool loads_two_vectors = false;
 
   Slide slide = {};

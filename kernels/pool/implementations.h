@@ -3,8 +3,12 @@
 #ifndef TENSORD_KERNELS_POOL_IMPLEMENTATIONS_H_
 #define TENSORD_KERNELS_POOL_IMPLEMENTATIONS_H_
 
+#include <cfenv>
+#include <utility>
+
 #include "kernels/core/kernel.h"
 #include "kernels/pool/problem.h"
+#include "kernels/reduce/range_check.h"
 
 namespace tensord::pool {
 
@@ -22,7 +26,12 @@ KernelPtr MakeOnednn(const Problem& problem, int threads);
 // of the type that `fast` computes in. The processor's sticky flags tell, so
 // the check is free, and NaN or infinities in the input do not trip it. For the
 // result to be repeatable, `fast` must never compute with stale scratch memory.
-KernelPtr GuardRange(const Problem& problem, KernelPtr fast, KernelPtr careful);
+inline KernelPtr GuardRange(const Problem& problem, KernelPtr fast,
+                            KernelPtr careful) {
+  // Only a power can underflow on the way to a result that does not.
+  const int flags = FE_OVERFLOW | (problem.power != 1 ? FE_UNDERFLOW : 0);
+  return reduce::WithRangeCheck(std::move(fast), flags, std::move(careful));
+}
 
 }  // namespace tensord::pool
 

@@ -26,7 +26,7 @@ static_assert(kStep <= kShortestExpSum);
 
 // A piece stays in the L1 cache between its two passes, and is short enough to
 // add up in float32. The last one may be up to twice as long.
-constexpr int64_t kPiece = 2048;
+constexpr int64_t kPiece = std::min<int64_t>(2048, 64 * kStep);
 
 // NaN if any element is.
 template <typename T>

@@ -63,6 +63,10 @@ class CheckedKernel final : public Kernel {
     return std::max(fast_->scratch_bytes(), careful_->scratch_bytes());
   }
 
+  int64_t table_bytes() const override {
+    return fast_->table_bytes() + careful_->table_bytes();
+  }
+
   void Run(const KernelArgs& args) const override {
     WatchingPool pool(args.pool, exceptions_);
     fast_->Run({args.inputs, args.outputs, args.scratch, pool});

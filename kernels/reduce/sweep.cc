@@ -16,8 +16,8 @@ constexpr int64_t kBlockBytes = 128 << 10;
 constexpr int64_t kStageWidth = 256;
 
 // A long block of few columns runs fastest as a shorter one of many, which
-// fills four vectors at a time and reads memory in order. Its results are
-// combined afterwards, so it must stay long enough to repay that.
+// fills its vectors. Its results are combined afterwards, so it must stay long
+// enough to repay that.
 int64_t GroupFor(const Method& method, const Extent& extent, bool staged) {
   const int64_t full = 4 * method.loops.lanes;
   const int64_t room =

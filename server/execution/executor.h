@@ -50,7 +50,9 @@ class Executor {
   // for Submit(). If there is no room, finishes the task instead.
   void Admit(std::shared_ptr<const Plan> plan, std::unique_ptr<Task> task,
              Jobs& jobs);
-  void Submit(Jobs jobs) { scheduler_.Submit(std::move(jobs)); }
+  void Submit(Jobs jobs, bool pipelined) {
+    scheduler_.Submit(std::move(jobs), pipelined);
+  }
 
   Scheduler& scheduler() { return scheduler_; }
   MemoryBudget& budget() { return budget_; }

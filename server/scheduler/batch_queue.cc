@@ -12,7 +12,8 @@ void BatchQueue::Push(std::unique_ptr<Job> job, Clock::time_point now) {
 
 bool BatchQueue::MaySkip(int64_t cost, int free_workers,
                          Clock::time_point now) {
-  // About as long as the dearest job that may skip takes.
+  // Less than a large message takes to arrive, and more than lies between those
+  // that came in one read.
   constexpr auto kQuiet = std::chrono::microseconds(100);
   const bool quiet = now - std::exchange(last_arrival_, now) >= kQuiet;
   return quiet && waiting_.empty() && free_workers > 0 &&

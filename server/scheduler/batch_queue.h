@@ -41,8 +41,9 @@ class BatchQueue {
 
   void Push(std::unique_ptr<Job> job, Clock::time_point now);
 
-  // Whether a job that arrives by itself should run on the thread that brought
-  // it. If others come close before it, they are better off in batches.
+  // Notes that a job has arrived by itself, and says whether it should run on
+  // the thread that brought it. Those that come close together are better
+  // batched.
   bool MaySkip(int64_t cost, int free_workers, Clock::time_point now);
 
   // What one of `free_workers` should run now.

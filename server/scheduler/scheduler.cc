@@ -57,7 +57,7 @@ Scheduler::~Scheduler() {
   wake_.notify_all();
 }
 
-void Scheduler::Submit(Jobs jobs) {
+void Scheduler::Submit(Jobs jobs, bool pipelined) {
   if (AreTiny(jobs)) {
     const size_t step = options_.batch.max_size;
     for (size_t at = 0; at < jobs.size(); at += step) {
@@ -70,7 +70,7 @@ void Scheduler::Submit(Jobs jobs) {
   {
     const Clock::time_point now = Clock::now();
     std::unique_lock lock(mutex_);
-    if (jobs.size() == 1 &&
+    if (jobs.size() == 1 && !pipelined &&
         queue_.MaySkip(jobs[0]->cost(), free_workers_ - skipping_, now)) {
       ++skipping_;
       lock.unlock();

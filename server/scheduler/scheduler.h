@@ -43,8 +43,9 @@ class Scheduler final : private ThreadPool {
 
   // Queues the jobs, and abandons with UNAVAILABLE those there is no room for.
   // Unless there is a delay, a few tiny ones run on the calling thread instead,
-  // as does a short one that finds the workers idle.
-  void Submit(Jobs jobs);
+  // as does a short one that finds a worker idle, unless it is `pipelined`: the
+  // calling thread would have the next one to read meanwhile.
+  void Submit(Jobs jobs, bool pipelined = false);
 
   // Abandons with CANCELLED the jobs of `cancellation` that have not started,
   // and any submitted later. Queued ones go at once, however busy the workers.
@@ -72,7 +73,7 @@ class Scheduler final : private ThreadPool {
   const Options options_;
   std::atomic<int64_t> queued_ = 0;  // Of queue_, for reading without the lock.
 
-  std::atomic<int> skipping_ = 0;  // Jobs that stand in for a free worker.
+  std::atomic<int> skipping_ = 0;  // Short jobs running on callers' threads.
   mutable std::mutex mutex_;
   std::condition_variable wake_;
   BatchQueue queue_ ABSL_GUARDED_BY(mutex_);

@@ -262,7 +262,7 @@ Method InferMethod(const Context& context, bool streams) {
                 if (!plan.ok()) return task->Finish(plan.status());
                 Jobs jobs;
                 context.executor.Admit(*std::move(plan), std::move(task), jobs);
-                context.executor.Submit(std::move(jobs));
+                context.executor.Submit(std::move(jobs), /*pipelined=*/streams);
               },
           .streams = streams,
           .unread = context.unknown};

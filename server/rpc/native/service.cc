@@ -161,7 +161,7 @@ void Service::Run(Form form, const Message& message, Exchange exchange) {
       task->Finish(plan.status());
     }
   }
-  executor_.Submit(std::move(jobs));
+  executor_.Submit(std::move(jobs), /*pipelined=*/form == Form::kStream);
 }
 
 absl::StatusOr<wire::Writer> Service::Explain(const Message& message) {

@@ -83,6 +83,12 @@ TEST(ReduceAccuracyTest, EverySubtotalRoundsTheSameWay) {
   }
 }
 
+TEST(ReduceAccuracyTest, LogSumExpKeepsTermsThatALaneWouldLose) {
+  TestTensor input = Constant({kFloat32, {4080}}, 1 - 16.65);
+  input.Set(0, 1);
+  ExpectAll({kLogSumExp}, input, 1 + std::log1p(4079 * std::exp(-16.65)));
+}
+
 TEST(ReduceAccuracyTest, LogSumExpOfLongRowsWithExtremes) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   constexpr double kNan = std::numeric_limits<double>::quiet_NaN();

@@ -99,13 +99,16 @@ TEST(Scheduler, CancelledJobsLeaveWhileWorkersAreBusy) {
   EXPECT_EQ(outcomes.refused, 0);
 }
 
-TEST(Scheduler, AShortJobThatFindsTheWorkersIdleRunsAtOnce) {
-  std::thread::id runner;
-  Scheduler scheduler({});
-  scheduler.Submit(MakeJobs(1, {.run = [&](ThreadPool&, int) {
-                              runner = std::this_thread::get_id();
-                            }}));
-  EXPECT_EQ(runner, std::this_thread::get_id());
+TEST(Scheduler, AShortJobNeedsNoWorkerUnlessItIsPipelined) {
+  for (const bool pipelined : {false, true}) {
+    std::thread::id runner;
+    const auto run = [&](ThreadPool&, int) {
+      runner = std::this_thread::get_id();
+    };
+    Scheduler({}).Submit(MakeJobs(1, {.run = run}), pipelined);
+    EXPECT_NE(runner, std::thread::id());
+    EXPECT_EQ(runner != std::this_thread::get_id(), pipelined);
+  }
 }
 
 TEST(Scheduler, TinyJobsNeedNoWorker) {
