@@ -85,7 +85,8 @@ struct Sum {
 };
 
 // A source loads `Stored` elements as a vector of the type to compute in.
-// `offset` is their place in the input.
+// `offset` is their place in the input. One for sums may also have an AddTo()
+// that is quicker than a load and an addition.
 template <typename T>
 struct Unchanged {
   using Stored = T;
@@ -205,6 +206,13 @@ class Cursor {
 
   template <int kTaps>
   HWY_INLINE Vec<T> Taps(int64_t at, int64_t taps, int64_t step) const {
+    if constexpr (kTaps > 0 && requires { &Source::AddTo; }) {
+      auto total = Load(at);
+#pragma GCC unroll 2
+      for (int t = 1; t < kTaps; ++t)
+        total = source_.AddTo(total, in_ + at + t * step);
+      return total;
+    }
     return CombineTaps<Op, kTaps>(
         taps, [&](int64_t t) HWY_ATTR { return Load(at + t * step); });
   }

@@ -59,6 +59,10 @@ struct Squared {
     const Vec<T> v = LoadAs<T>(in);
     return hn::Mul(v, v);
   }
+  HWY_INLINE Vec<T> AddTo(Vec<T> total, const S* in) const {
+    const Vec<T> v = LoadAs<T>(in);
+    return hn::MulAdd(v, v, total);
+  }
 };
 
 // The natural logarithm of a positive, finite `x`.

@@ -59,7 +59,8 @@ TEST_P(PadAgreement, BordersOfEveryWidthAroundRowsOfEveryWidth) {
   for (const DType dtype : kEachWidth) {
     for (int64_t length = 2; length < 150; length += 1 + length / 2) {
       for (const int64_t border : {1, 2, 5, 17, 70}) {
-        EXPECT_TRUE(Compare({dtype, {3, length}}, {0, border}, {0, border - 1}));
+        EXPECT_TRUE(
+            Compare({dtype, {3, length}}, {0, border}, {0, border - 1}));
       }
     }
   }
