@@ -146,6 +146,25 @@ HWY_NOINLINE void FoldMediumRows(const KeyCode& code, const Source<Op>& source,
   }
 }
 
+// Where three vectors of rows of three hold each column. Three is coprime to
+// the lanes, so each lane holds a different column in each vector: blends bring
+// a column together, and a lookup sorts it.
+template <class Op>
+struct ThreeColumns {
+  static constexpr int kN = kLanes<Op>;
+  using Index = hwy::MakeSigned<typename Op::Lane>;
+
+  constexpr ThreeColumns() {
+    for (int i = 0; i < 3 * kN; ++i) {
+      vector[i % 3][i % kN] = i / kN - 1;
+      lane[i % 3][i / 3] = i % kN;
+    }
+  }
+
+  Index vector[3][kN] = {};  // By column and lane: -1, 0 or 1.
+  Index lane[3][kN] = {};    // By column and row.
+};
+
 // Combines each kLength neighbouring lanes of the vectors at `in`.
 template <int kLength, class Op>
 HWY_INLINE Vector<Op> FoldNeighbours(const Op& op, const typename Op::In* in) {
@@ -156,18 +175,7 @@ HWY_INLINE Vector<Op> FoldNeighbours(const Op& op, const typename Op::In* in) {
     return Halve<Op>(FoldNeighbours<kLength / 2>(op, in),
                      FoldNeighbours<kLength / 2>(op, in + kLength / 2 * kN));
   } else {
-    // Three is coprime to the lanes, so each lane holds a different column in
-    // each vector. Blends bring a column together, and a lookup sorts it.
-    static constexpr auto kTables = [] {
-      struct {
-        hwy::MakeSigned<typename Op::Lane> vector[3][kN], lane[3][kN];
-      } tables = {};
-      for (int i = 0; i < 3 * kN; ++i) {
-        tables.vector[i % 3][i % kN] = i / kN - 1;
-        tables.lane[i % 3][i / 3] = i % kN;
-      }
-      return tables;
-    }();
+    static constexpr ThreeColumns<Op> kTables;
     const Tag<Op> d;
     const hn::RebindToSigned<Tag<Op>> di;
     const Vector<Op> v[3] = {op.Load(in), op.Load(in + kN),
