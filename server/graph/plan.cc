@@ -17,6 +17,10 @@ namespace {
 
 using Region = Plan::Place::Region;
 
+// A helper starts about a task late, so with fewer than three it saves less
+// than it costs to wake.
+constexpr int64_t kMinSplitCost = 3 * kTaskBytes;
+
 int64_t TotalBytes(TensorTypes types) {
   int64_t bytes = 0;
   for (const TensorType& type : types) bytes += type.bytes();
@@ -93,8 +97,10 @@ class Planner {
       plan_.footprint_ += Footprint(*stage.kernel);
     }
     plan_.footprint_ += sizeof(stage) + stage.context.size();
-    plan_.cost_ += std::max(TotalBytes(inputs) + TotalBytes(inference.outputs),
-                            inference.work);
+    const int64_t cost = std::max(
+        TotalBytes(inputs) + TotalBytes(inference.outputs), inference.work);
+    plan_.cost_ += cost;
+    stage.splits = cost >= kMinSplitCost;
 
     for (const Value input : node.inputs) {
       stage.inputs.push_back(places_[roots_[input]]);
@@ -162,7 +168,8 @@ absl::Status Plan::Run(const KernelArgs& args) const {
     for (const Place place : stage.inputs) inputs.push_back(readable(place));
     for (const Place place : stage.outputs) outputs.push_back(writable(place));
     const KernelArgs stage_args{inputs, outputs,
-                                args.scratch + stage.scratch_offset, args.pool};
+                                args.scratch + stage.scratch_offset,
+                                stage.splits ? args.pool : SerialPool()};
     ABSL_RETURN_IF_ERROR(stage.kernel->Check(stage_args)).SetPrepend()
         << stage.context;
     stage.kernel->Run(stage_args);

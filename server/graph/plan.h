@@ -32,6 +32,7 @@ class Plan {
     std::vector<Place> inputs;
     std::vector<Place> outputs;
     int64_t scratch_offset = 0;
+    bool splits = false;  // Whether it is long enough to share among threads.
     std::string context;
 
     std::string_view implementation() const {

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -14,6 +15,9 @@ constexpr Clock::time_point kNever = Clock::time_point::max();
 
 // How many tiny jobs' worth one submission may run on the caller's thread.
 constexpr int kTinyJobsInline = 16;
+
+// How long the caller of a split polls for its helpers before it sleeps.
+constexpr std::chrono::microseconds kLastTaskWait(30);
 
 absl::Status Cancelled() {
   return absl::CancelledError("the call was cancelled");
@@ -34,9 +38,9 @@ struct Scheduler::Split {
   const int lanes;
   std::atomic<int64_t> next = 0;
 
-  // Guarded by the scheduler's mutex.
+  // Changed under the scheduler's mutex.
   int next_lane = 1;
-  int helpers = 0;
+  std::atomic<int> helpers = 0;
   std::condition_variable helpers_left;
 };
 
@@ -207,6 +211,11 @@ void Scheduler::ParallelFor(int64_t count, Task task) {
   while (wakes-- > 0) wake_.notify_one();
 
   while (split.RunNext(0)) {
+  }
+  // The helpers are on their last tasks, which often end sooner than this
+  // thread could sleep and be woken.
+  const Clock::time_point patience = Clock::now() + kLastTaskWait;
+  while (split.helpers > 0 && Clock::now() < patience) {
   }
   lock.lock();
   std::erase(splits_, &split);

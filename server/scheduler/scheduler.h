@@ -18,7 +18,7 @@
 
 namespace tensord {
 
-// Thread-safe. Nothing spins: an idle worker sleeps until it is needed.
+// Thread-safe. An idle worker sleeps until it is needed, and never spins.
 //
 // It uses the standard mutex, which ThreadSanitizer understands even though the
 // libraries around it are not instrumented.

@@ -90,6 +90,8 @@ def threads():
         "reduce": ([64, 768], "reduce", {"kind": "SUM", **rows}),
         "transpose": ([1, 96, 96, 3], "transpose", {"perm": [0, 3, 1, 2]}),
         "pool": ([1, 28, 28, 64], "pool", pool("MAX", last, 2, stride=2)),
+        "longer_pad": ([1024, 100], "pad", {"end": [0, 28]}),
+        "longer_reduce": ([256, 768], "reduce", {"kind": "SUM", **rows}),
     }
     for size, group in (("large", large), ("small", small)):
         for name, (shape, operation, options) in group.items():

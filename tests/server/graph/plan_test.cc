@@ -70,6 +70,29 @@ TEST(Plan, ReusesTheWorkspaceAlongAChain) {
   EXPECT_EQ(plan.workspace_bytes(), 2 * 32 * 32);
 }
 
+TEST(Plan, SplitsOnlyStagesThatRepayAHelper) {
+  class CountingPool final : public ThreadPool {
+   public:
+    int size() const override { return 2; }
+    void ParallelFor(int64_t count, Task task) override {
+      tasks += count;
+      SerialPool().ParallelFor(count, task);
+    }
+    int64_t tasks = 0;
+  };
+  const auto shared_tasks = [](int64_t bytes) {
+    TestGraph g;
+    const Plan plan(g.Finish({g.Input(kUint8, {bytes})}), {.threads = 2});
+    const TestTensor in(plan.inputs()[0]), out(plan.outputs()[0]);
+    CountingPool pool;
+    EXPECT_THAT(plan.Run({{in.data()}, {out.data()}, nullptr, pool}), IsOk());
+    return pool.tasks;
+  };
+  // A copy moves twice its size.
+  EXPECT_EQ(shared_tasks(kTaskBytes), 0);
+  EXPECT_EQ(shared_tasks(2 * kTaskBytes), 4);
+}
+
 TEST(Plan, SaysWhichNodeRefusedTheElements) {
   TestGraph g;
   const Value data = g.Input(kInt64, {1}), index = g.Input(kInt64, {1});
