@@ -238,10 +238,12 @@ TEST(RandomGraphs, AgreeAtFullSizeOnAnyNumberOfThreads) {
     Rng rng(seed);
     const Graph graph = Generator(rng, 400'000).Make();
     if (!HasTiles(Fuse(graph))) continue;
+    const Plan shared(graph, {.threads = 3});
+    if (std::ranges::none_of(shared.stages(), &Plan::Stage::splits)) continue;
     ++tiled;
     const TestTensors inputs = RandomInputs(graph, rng);
     const TestTensors alone = RunPlan(Plan(graph, {}), inputs);
-    const TestTensors split = RunPlan(Plan(graph, {.threads = 3}), inputs, 3);
+    const TestTensors split = RunPlan(shared, inputs, 3);
     ExpectAlike(alone, RunAsItIs(graph, inputs), 1e-4);
     for (size_t i = 0; i < alone.size(); ++i) {
       EXPECT_TRUE(SameBits(split[i], alone[i]));
