@@ -186,7 +186,10 @@ KernelPtr Choose(const Problem& problem, const KernelOptions& options) {
 absl::StatusOr<Inference> Infer(const ReduceSpec& spec, TensorTypes inputs) {
   ABSL_ASSIGN_OR_RETURN(const reduce::Problem problem,
                         reduce::Describe(spec, inputs[0]));
-  return Inference{.outputs = {problem.output}};
+  // An exponential takes far longer than reading its argument.
+  const int64_t each = spec.kind == ReduceKind::kLogSumExp ? 8 : 1;
+  return Inference{.outputs = {problem.output},
+                   .work = SaturatingMul(inputs[0].elements(), each)};
 }
 
 KernelPtr MakeKernel(const ReduceSpec& spec, TensorTypes inputs,

@@ -104,7 +104,10 @@ def mixed_requests(count):
         TRANSPOSE,
     ]
     for i in range(count):
-        x = rng.normal(size=rng.integers(3, [9, 99, 199])).astype(np.float32)
+        shape = rng.integers(3, [9, 99, 199])
+        if i < 2 * len(steps):
+            shape += [8, 200, 250]  # Large enough to be split over threads.
+        x = rng.normal(size=shape).astype(np.float32)
         yield request(x, steps[i % len(steps)])
 
 
@@ -121,6 +124,8 @@ def test_answers_do_not_depend_on_the_batch_or_the_threads(start_server):
     assert busy.metric("tensord_batch_size_count") < len(requests)
     # Backward, so that reused buffers hold other leftovers.
     assert [r.output for r in lone.stub.batch(requests[::-1])][::-1] == alone
+    # One at a time, the other workers are idle and can help.
+    assert [busy.stub.Run(r).output for r in requests[:10]] == alone[:10]
 
 
 def test_the_grpcurl_example_in_the_readme(server):

@@ -43,6 +43,12 @@ void ExpectOne(ReduceKind kind, DType dtype, const Values& values,
   Expect({kind}, {dtype, {std::ssize(values)}}, values, {want});
 }
 
+TEST(ReduceTest, CountsExponentialsAsMoreWorkThanAdditions) {
+  const TensorType input{kFloat32, {10, 100}};
+  EXPECT_EQ(Infer(ReduceSpec{kSum}, {input})->work, 1000);
+  EXPECT_EQ(Infer(ReduceSpec{kLogSumExp}, {input})->work, 8000);
+}
+
 void ExpectRefused(const ReduceSpec& spec, const TensorType& type,
                    const std::string& message) {
   EXPECT_THAT(Infer(spec, {type}), StatusIs(absl::StatusCode::kInvalidArgument,
