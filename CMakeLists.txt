@@ -35,7 +35,7 @@ find_package(utf8_range CONFIG REQUIRED)
 include(cmake/targets.cmake)
 
 add_subdirectory(protos)
-tensord_add_subdirectories(kernels server client)
+tensord_add_subdirectories(base kernels server client)
 
 # The installed programs look for their libraries only beside themselves.
 set_target_properties(tensord tensorctl PROPERTIES

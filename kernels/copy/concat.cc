@@ -163,7 +163,8 @@ std::optional<Shuffle> PlanShuffle(const Join& join) {
 }  // namespace
 }  // namespace copy
 
-absl::StatusOr<Inference> Infer(const ConcatSpec& spec, TensorTypes inputs) {
+absl::StatusOr<InferredTypes> InferTypes(const ConcatSpec& spec,
+                                         TensorTypes inputs) {
   const TensorType& first = inputs[0];
   ABSL_ASSIGN_OR_RETURN(const int axis,
                         ResolveAxis("axis", spec.axis, first.rank()));
@@ -183,7 +184,7 @@ absl::StatusOr<Inference> Infer(const ConcatSpec& spec, TensorTypes inputs) {
     }
     output.shape[axis] = SaturatingAdd(output.shape[axis], input.shape[axis]);
   }
-  return Inference{.outputs = {output}};
+  return InferredTypes{.outputs = {output}};
 }
 
 KernelPtr MakeKernel(const ConcatSpec& spec, TensorTypes inputs,
@@ -198,6 +199,24 @@ KernelPtr MakeKernel(const ConcatSpec& spec, TensorTypes inputs,
                                                  *std::move(shuffle));
   }
   return std::make_unique<copy::RowConcat>(std::move(join));
+}
+
+Attributes AttributesOf(const ConcatSpec& spec) {
+  const auto& [axis] = spec;
+  return Attributes().Int("axis", axis);
+}
+
+bool CutToTile(ConcatSpec& spec, const Box& out, TileInputs& inputs) {
+  const int joined = *ResolveAxis("axis", spec.axis, out.rank());
+  int64_t start = 0;
+  for (Box& in : inputs.boxes) {
+    for (int axis = 0; axis < out.rank(); ++axis) in.Follow(axis, out, axis);
+    const int64_t length = in.whole[joined];
+    in.Set(joined, std::clamp<int64_t>(out.begin[joined] - start, 0, length),
+           std::clamp<int64_t>(out.end(joined) - start, 0, length));
+    start += length;
+  }
+  return true;
 }
 
 }  // namespace tensord

@@ -186,7 +186,8 @@ class SimdGather final : public Gather {
 }  // namespace
 }  // namespace copy
 
-absl::StatusOr<Inference> Infer(const GatherSpec& spec, TensorTypes inputs) {
+absl::StatusOr<InferredTypes> InferTypes(const GatherSpec& spec,
+                                         TensorTypes inputs) {
   const TensorType& data = inputs[0];
   ABSL_ASSIGN_OR_RETURN(const copy::GatherAxes axes,
                         copy::GroupAxes(spec, data, inputs[1]));
@@ -194,7 +195,7 @@ absl::StatusOr<Inference> Infer(const GatherSpec& spec, TensorTypes inputs) {
   for (const DimsView part : {axes.batch, axes.outer, axes.picks, axes.inner}) {
     output.shape.insert(output.shape.end(), part.begin(), part.end());
   }
-  return Inference{.outputs = {output}};
+  return InferredTypes{.outputs = {output}};
 }
 
 KernelPtr MakeKernel(const GatherSpec& spec, TensorTypes inputs,
@@ -204,6 +205,11 @@ KernelPtr MakeKernel(const GatherSpec& spec, TensorTypes inputs,
     return std::make_unique<copy::ReferenceGather>(axes, inputs);
   }
   return std::make_unique<copy::SimdGather>(axes, inputs);
+}
+
+Attributes AttributesOf(const GatherSpec& spec) {
+  const auto& [axis, batch_dims] = spec;
+  return Attributes().Int("axis", axis).Int("batch_dims", batch_dims);
 }
 
 }  // namespace tensord

@@ -4,6 +4,7 @@
 #define TENSORD_KERNELS_COPY_GATHER_H_
 
 #include <cstdint>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "kernels/core/kernel.h"
@@ -20,14 +21,18 @@ namespace tensord {
 // A negative index counts from the end; Kernel::Check() refuses one that is out
 // of range.
 struct GatherSpec {
+  static constexpr std::string_view kName = "gather";
+
   int64_t axis = 0;
   int64_t batch_dims = 0;  // At most `axis`.
 };
 
 // See kernels/core/kernel.h. Two inputs, one output.
-absl::StatusOr<Inference> Infer(const GatherSpec& spec, TensorTypes inputs);
+absl::StatusOr<InferredTypes> InferTypes(const GatherSpec& spec,
+                                         TensorTypes inputs);
 KernelPtr MakeKernel(const GatherSpec& spec, TensorTypes inputs,
                      const KernelOptions& options);
+Attributes AttributesOf(const GatherSpec& spec);
 
 }  // namespace tensord
 

@@ -88,7 +88,8 @@ KernelPtr MakeViewKernel(std::string_view family, const ViewSpec& view,
 
 }  // namespace copy
 
-absl::StatusOr<Inference> Infer(const ViewSpec& spec, TensorTypes inputs) {
+absl::StatusOr<InferredTypes> InferTypes(const ViewSpec& spec,
+                                         TensorTypes inputs) {
   const TensorType& input = inputs[0];
   const TensorType output = {input.dtype, spec.shape, input.quantization};
   ABSL_RETURN_IF_ERROR(Validate(output));
@@ -103,13 +104,42 @@ absl::StatusOr<Inference> Infer(const ViewSpec& spec, TensorTypes inputs) {
         ToString(spec.shape), " from offset ", spec.offset,
         " must stay within the input's ", input.elements(), " elements"));
   }
-  return Inference{.outputs = {output}};
+  return InferredTypes{.outputs = {output}};
 }
 
 KernelPtr MakeKernel(const ViewSpec& spec, TensorTypes inputs,
                      const KernelOptions& options) {
   return copy::MakeViewKernel("view", spec, Width(inputs[0].dtype),
                               options.backend);
+}
+
+Attributes AttributesOf(const ViewSpec& spec) {
+  const auto& [shape, strides, offset] = spec;
+  return Attributes()
+      .Ints("shape", shape)
+      .Ints("strides", strides)
+      .Int("offset", offset);
+}
+
+bool CutToTile(ViewSpec& spec, const Box& out, TileInputs& inputs) {
+  int64_t first = spec.offset, before = 0, after = 0;
+  int64_t least_cut = INT64_MAX, most_whole = 0;
+  for (int axis = 0; axis < out.rank(); ++axis) {
+    if (out.whole[axis] == 1) continue;
+    const int64_t stride = spec.strides[axis];
+    first += out.begin[axis] * stride;
+    (stride < 0 ? before : after) += (out.shape[axis] - 1) * std::abs(stride);
+    if (!out.Cuts(axis)) {
+      most_whole = std::max(most_whole, std::abs(stride));
+    } else if (stride != 0) {
+      least_cut = std::min(least_cut, std::abs(stride));
+    }
+  }
+  Box& in = inputs.boxes[0];
+  in = {{in.elements()}, {first - before}, {before + after + 1}};
+  spec = ViewSpec{out.shape, spec.strides, before};
+  // Otherwise each part would pass over all of the input.
+  return least_cut >= most_whole;
 }
 
 }  // namespace tensord

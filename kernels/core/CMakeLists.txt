@@ -1,4 +1,4 @@
-tensord_library(
+tensord_library(base
   absl::check absl::function_ref absl::inlined_vector absl::span absl::status
   absl::status_macros absl::statusor absl::str_format absl::strings hwy::hwy)
 

@@ -1,18 +1,25 @@
 // The contract between an operation and whoever runs it.
 //
-// An operation is a plain struct, its spec, with two functions beside it:
+// An operation is a plain struct, its spec, with a `kName` and three functions
+// beside it:
 //
-//   absl::StatusOr<Inference> Infer(const Spec&, TensorTypes inputs);
+//   absl::StatusOr<InferredTypes> InferTypes(const Spec&, TensorTypes inputs);
 //   KernelPtr MakeKernel(const Spec&, TensorTypes inputs,
 //                        const KernelOptions&);
+//   Attributes AttributesOf(const Spec&);
 //
-// Infer() does all the checking. Its inputs have passed Validate(), but the
-// spec may hold anything, and no limit has been applied to the result yet: it
-// must neither overflow nor spend time or memory in proportion to a length. Its
-// errors start with the name of a field: "axes: 4 is out of range for rank 3".
+// InferTypes() does all the checking. Its inputs have passed Validate(), but
+// the spec may hold anything, and no limit has been applied to the result yet:
+// it must neither overflow nor spend time or memory in proportion to a length.
+// Its errors start with the name of a field: "axes: 4 is out of range for
+// rank 3".
 //
-// MakeKernel() cannot fail. It is called once Infer() has succeeded and the
-// results are within the limits, and only if one of them has elements.
+// MakeKernel() cannot fail. It is called once InferTypes() has succeeded and
+// the results are within the limits, and only if one of them has elements.
+//
+// AttributesOf() lists every field: two specs that print alike share a kernel.
+//
+// kernels/core/rules.h has the rules that an operation may add for the planner.
 
 #ifndef TENSORD_KERNELS_CORE_KERNEL_H_
 #define TENSORD_KERNELS_CORE_KERNEL_H_
@@ -26,16 +33,21 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status.h"
 #include "absl/types/span.h"
+#include "kernels/core/attributes.h"
 #include "kernels/core/tensor_type.h"
 #include "kernels/core/thread_pool.h"
 
 namespace tensord {
 
-struct Inference {
+struct InferredTypes {
   absl::InlinedVector<TensorType, 1> outputs;
 
   // Units of work, if more than the larger of the input and output in elements.
   int64_t work = 0;
+
+  // At least the table_bytes() of any kernel for it. The planner reserves this
+  // before it calls MakeKernel(), whose time grows no faster.
+  int64_t table_bytes = 0;
 };
 
 // Which implementation to prefer, wherever it gives exact results.
@@ -88,7 +100,8 @@ class Kernel {
     return absl::OkStatus();
   }
 
-  // Writes every element of the outputs. Neither allocates nor fails.
+  // Writes every element of the outputs. Neither allocates nor fails. Once the
+  // pool's stop_requested(), it returns soon and may leave anything in them.
   virtual void Run(const KernelArgs& args) const = 0;
 
  protected:

@@ -45,6 +45,11 @@ Dims DenseStrides(DimsView shape);
 // "axes: 4 is out of range for rank 3".
 absl::StatusOr<int> ResolveAxis(std::string_view field, int64_t axis, int rank);
 
+// The same for an axis that is known to be in range.
+constexpr int64_t FromFront(int64_t axis, int rank) {
+  return axis < 0 ? axis + rank : axis;
+}
+
 // "[2, 3]". A list too long to be a shape is cut short.
 std::string ToString(DimsView dims);
 

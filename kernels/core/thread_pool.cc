@@ -2,6 +2,18 @@
 
 namespace tensord {
 
+void StoppablePool::ParallelFor(int64_t count, Task task) {
+  pool_.ParallelFor(count, [&](int64_t index, int lane) {
+    if (!stop_requested()) task(index, lane);
+  });
+}
+
+void InlinePool::ParallelFor(int64_t count, Task task) {
+  for (int64_t index = 0; index < count && !stop_requested(); ++index) {
+    task(index, 0);
+  }
+}
+
 ThreadPool& SerialPool() {
   class Serial final : public ThreadPool {
    public:

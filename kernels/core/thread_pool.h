@@ -4,6 +4,7 @@
 #define TENSORD_KERNELS_CORE_THREAD_POOL_H_
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
@@ -26,9 +27,44 @@ class ThreadPool {
   // The caller works too, and is alone if no other thread is idle, so tasks
   // must not wait for each other. They must not call ParallelFor either.
   virtual void ParallelFor(int64_t count, Task task) = 0;
+
+  // Whether nobody wants the result any more. From then on, tasks that have not
+  // started are skipped; one that may take long should ask as it goes.
+  virtual bool stop_requested() const { return false; }
 };
 
-// Runs everything on the calling thread. Thread-safe.
+// Runs tasks on `pool` until `stop` is set. Thread-safe if `pool` is.
+class StoppablePool final : public ThreadPool {
+ public:
+  StoppablePool(ThreadPool& pool, const std::atomic<bool>& stop)
+      : pool_(pool), stop_(stop) {}
+
+  int size() const override { return pool_.size(); }
+  void ParallelFor(int64_t count, Task task) override;
+  bool stop_requested() const override {
+    return stop_.load(std::memory_order_relaxed);
+  }
+
+ private:
+  ThreadPool& pool_;
+  const std::atomic<bool>& stop_;
+};
+
+// Runs everything on the calling thread, and stops when `parent` does. It is
+// the pool for a kernel that runs inside one of `parent`'s tasks.
+class InlinePool final : public ThreadPool {
+ public:
+  explicit InlinePool(const ThreadPool* parent) : parent_(*parent) {}
+
+  int size() const override { return 1; }
+  void ParallelFor(int64_t count, Task task) override;
+  bool stop_requested() const override { return parent_.stop_requested(); }
+
+ private:
+  const ThreadPool& parent_;
+};
+
+// Runs everything on the calling thread, and never stops. Thread-safe.
 ThreadPool& SerialPool();
 
 // The memory traffic that makes a task worth handing to another thread: about

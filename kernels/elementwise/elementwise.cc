@@ -9,13 +9,13 @@
 
 namespace tensord {
 
-absl::StatusOr<Inference> Infer(const ElementwiseSpec& spec,
-                                TensorTypes inputs) {
+absl::StatusOr<InferredTypes> InferTypes(const ElementwiseSpec& spec,
+                                         TensorTypes inputs) {
   ABSL_ASSIGN_OR_RETURN(const elementwise::ValueTypes types,
                         elementwise::CheckProgram(spec, inputs));
   ABSL_ASSIGN_OR_RETURN(Dims shape, elementwise::BroadcastShape(inputs));
   const int64_t work = SaturatingMul(Product(shape), std::ssize(spec.program));
-  return Inference{{{types.back(), std::move(shape)}}, work};
+  return InferredTypes{{{types.back(), std::move(shape)}}, work};
 }
 
 KernelPtr MakeKernel(const ElementwiseSpec& spec, TensorTypes inputs,

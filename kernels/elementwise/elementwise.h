@@ -3,11 +3,13 @@
 #ifndef TENSORD_KERNELS_ELEMENTWISE_ELEMENTWISE_H_
 #define TENSORD_KERNELS_ELEMENTWISE_ELEMENTWISE_H_
 
+#include <string_view>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "kernels/core/kernel.h"
+#include "kernels/core/rules.h"
 
 namespace tensord {
 
@@ -78,6 +80,7 @@ struct Instruction {
 // Each instruction rounds to its own type, so joining two programs changes no
 // bit. Quantizing is a program too: divide, round, add the zero point and cast.
 struct ElementwiseSpec {
+  static constexpr std::string_view kName = "elementwise";
   static constexpr int kMaxInputs = 8;
   static constexpr int kMaxInstructions = 32;
 
@@ -85,10 +88,14 @@ struct ElementwiseSpec {
 };
 
 // See kernels/core/kernel.h. One input or more, one output.
-absl::StatusOr<Inference> Infer(const ElementwiseSpec& spec,
-                                TensorTypes inputs);
+absl::StatusOr<InferredTypes> InferTypes(const ElementwiseSpec& spec,
+                                         TensorTypes inputs);
 KernelPtr MakeKernel(const ElementwiseSpec& spec, TensorTypes inputs,
                      const KernelOptions& options);
+Attributes AttributesOf(const ElementwiseSpec& spec);
+
+// See kernels/core/rules.h.
+bool CutToTile(ElementwiseSpec& spec, const Box& out, TileInputs& inputs);
 
 }  // namespace tensord
 

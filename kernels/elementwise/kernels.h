@@ -1,4 +1,4 @@
-// The implementations. Both take a program that has passed Infer().
+// The implementations. Both take a program that has passed InferTypes().
 
 #ifndef TENSORD_KERNELS_ELEMENTWISE_KERNELS_H_
 #define TENSORD_KERNELS_ELEMENTWISE_KERNELS_H_

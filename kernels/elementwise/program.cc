@@ -5,6 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "base/status.h"
 
 namespace tensord::elementwise {
 namespace {
@@ -63,11 +64,6 @@ constexpr Signature kSignatures[] = {
 };
 static_assert(std::size(kSignatures) ==
               static_cast<int>(ElementOp::kSelect) + 1);
-
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 absl::Status CheckCount(std::string_view field, size_t count, int limit) {
   if (count == 0) return Invalid(field, ": must not be empty");

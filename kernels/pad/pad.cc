@@ -96,10 +96,11 @@ bool SuitsOnednn(const Geometry& geometry) {
 }  // namespace
 }  // namespace pad
 
-absl::StatusOr<Inference> Infer(const PadSpec& spec, TensorTypes inputs) {
+absl::StatusOr<InferredTypes> InferTypes(const PadSpec& spec,
+                                         TensorTypes inputs) {
   const TensorType& input = inputs[0];
   ABSL_ASSIGN_OR_RETURN(const pad::Problem problem, pad::Resolve(spec, input));
-  return Inference{
+  return InferredTypes{
       .outputs = {{input.dtype, problem.output, input.quantization}}};
 }
 

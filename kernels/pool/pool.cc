@@ -95,7 +95,8 @@ bool SuitsOnednn(const Problem& problem) {
 }  // namespace
 }  // namespace pool
 
-absl::StatusOr<Inference> Infer(const PoolSpec& spec, TensorTypes inputs) {
+absl::StatusOr<InferredTypes> InferTypes(const PoolSpec& spec,
+                                         TensorTypes inputs) {
   const TensorType& input = inputs[0];
   ABSL_RETURN_IF_ERROR(pool::CheckInput(spec.kind, input));
   ABSL_RETURN_IF_ERROR(pool::CheckOptions(spec));
@@ -110,8 +111,8 @@ absl::StatusOr<Inference> Infer(const PoolSpec& spec, TensorTypes inputs) {
     output.shape[index++] = axis.outputs;
     cell_work = SaturatingMul(cell_work, axis.window);
   }
-  return Inference{.outputs = {output},
-                   .work = SaturatingMul(output.elements(), cell_work)};
+  return InferredTypes{.outputs = {output},
+                       .work = SaturatingMul(output.elements(), cell_work)};
 }
 
 KernelPtr MakeKernel(const PoolSpec& spec, TensorTypes inputs,

@@ -4,9 +4,11 @@
 #define TENSORD_KERNELS_POOL_POOL_H_
 
 #include <optional>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "kernels/core/kernel.h"
+#include "kernels/core/rules.h"
 
 namespace tensord {
 
@@ -17,6 +19,8 @@ enum class Activation { kNone, kRelu, kRelu1, kRelu6 };
 
 // The fields mean what those of `Pool` in tensord.proto do.
 struct PoolSpec {
+  static constexpr std::string_view kName = "pool";
+
   PoolKind kind = PoolKind::kMax;
   PoolLayout layout = PoolLayout::kChannelsFirst;
   Dims window;
@@ -33,9 +37,14 @@ struct PoolSpec {
 };
 
 // See kernels/core/kernel.h. One input, one output.
-absl::StatusOr<Inference> Infer(const PoolSpec& spec, TensorTypes inputs);
+absl::StatusOr<InferredTypes> InferTypes(const PoolSpec& spec,
+                                         TensorTypes inputs);
 KernelPtr MakeKernel(const PoolSpec& spec, TensorTypes inputs,
                      const KernelOptions& options);
+Attributes AttributesOf(const PoolSpec& spec);
+
+// See kernels/core/rules.h.
+bool CutToTile(PoolSpec& spec, const Box& out, TileInputs& inputs);
 
 }  // namespace tensord
 

@@ -9,6 +9,7 @@
 #include "absl/status/status.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "base/status.h"
 #include "kernels/pool/axis.h"
 
 namespace tensord::pool {
@@ -16,11 +17,6 @@ namespace {
 
 // Holds the product of any two fields.
 using Wide = __int128_t;
-
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 absl::Status CheckList(std::string_view field, DimsView list, size_t axes,
                        int64_t least) {

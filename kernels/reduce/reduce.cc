@@ -8,6 +8,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "base/status.h"
 #include "kernels/reduce/implementations.h"
 #include "kernels/reduce/range_check.h"
 
@@ -24,11 +25,6 @@ constexpr std::string_view kKindNames[] = {
 
 std::string_view Name(ReduceKind kind) {
   return kKindNames[static_cast<int>(kind)];
-}
-
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
 }
 
 constexpr bool IsTruth(ReduceKind kind) { return kind == kAny || kind == kAll; }
@@ -80,7 +76,7 @@ absl::Status CheckOptions(const ReduceSpec& spec, const TensorType& input) {
 }
 
 // Bit i is set if axis i is reduced.
-absl::StatusOr<uint32_t> ReducedAxes(const ReduceSpec& spec, int rank) {
+absl::StatusOr<uint32_t> ResolveReducedAxes(const ReduceSpec& spec, int rank) {
   if (spec.axes.empty() && !spec.noop_with_empty_axes) return (1u << rank) - 1;
   uint32_t reduced = 0;
   for (const int64_t given : spec.axes) {
@@ -116,7 +112,7 @@ absl::StatusOr<Problem> Describe(const ReduceSpec& spec,
   ABSL_RETURN_IF_ERROR(CheckKind(spec.kind, input));
   ABSL_RETURN_IF_ERROR(CheckOptions(spec, input));
   ABSL_ASSIGN_OR_RETURN(const uint32_t reduced,
-                        ReducedAxes(spec, input.rank()));
+                        ResolveReducedAxes(spec, input.rank()));
   if (IsArg(spec.kind) && std::popcount(reduced) != 1) {
     return Invalid("axes: ", ToString(spec.axes), " selects ",
                    std::popcount(reduced), " axes, but ", Name(spec.kind),
@@ -183,13 +179,14 @@ KernelPtr Choose(const Problem& problem, const KernelOptions& options) {
 }  // namespace
 }  // namespace reduce
 
-absl::StatusOr<Inference> Infer(const ReduceSpec& spec, TensorTypes inputs) {
+absl::StatusOr<InferredTypes> InferTypes(const ReduceSpec& spec,
+                                         TensorTypes inputs) {
   ABSL_ASSIGN_OR_RETURN(const reduce::Problem problem,
                         reduce::Describe(spec, inputs[0]));
   // An exponential takes far longer than reading its argument.
   const int64_t each = spec.kind == ReduceKind::kLogSumExp ? 8 : 1;
-  return Inference{.outputs = {problem.output},
-                   .work = SaturatingMul(inputs[0].elements(), each)};
+  return InferredTypes{.outputs = {problem.output},
+                       .work = SaturatingMul(inputs[0].elements(), each)};
 }
 
 KernelPtr MakeKernel(const ReduceSpec& spec, TensorTypes inputs,

@@ -3,10 +3,13 @@
 #ifndef TENSORD_KERNELS_REDUCE_REDUCE_H_
 #define TENSORD_KERNELS_REDUCE_REDUCE_H_
 
+#include <bitset>
 #include <optional>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "kernels/core/kernel.h"
+#include "kernels/core/rules.h"
 
 namespace tensord {
 
@@ -29,6 +32,8 @@ enum class ReduceKind {
 
 // The fields mean what those of `Reduce` in tensord.proto do.
 struct ReduceSpec {
+  static constexpr std::string_view kName = "reduce";
+
   ReduceKind kind = ReduceKind::kSum;
   Dims axes;
   bool keep_dims = false;
@@ -38,9 +43,19 @@ struct ReduceSpec {
 };
 
 // See kernels/core/kernel.h. One input, one output.
-absl::StatusOr<Inference> Infer(const ReduceSpec& spec, TensorTypes inputs);
+absl::StatusOr<InferredTypes> InferTypes(const ReduceSpec& spec,
+                                         TensorTypes inputs);
 KernelPtr MakeKernel(const ReduceSpec& spec, TensorTypes inputs,
                      const KernelOptions& options);
+Attributes AttributesOf(const ReduceSpec& spec);
+
+// See kernels/core/rules.h.
+bool CutToTile(ReduceSpec& spec, const Box& out, TileInputs& inputs);
+bool HoistOverTranspose(ReduceSpec& spec, DimsView perm,
+                        const TensorType& input);
+
+// With the defaults filled in. `spec` must be valid for `rank`.
+std::bitset<kMaxRank> ReducedAxes(const ReduceSpec& spec, int rank);
 
 }  // namespace tensord
 

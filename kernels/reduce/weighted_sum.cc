@@ -124,9 +124,10 @@ class WeightedSum final : public Kernel {
 }  // namespace
 }  // namespace reduce
 
-absl::StatusOr<Inference> Infer(const WeightedSumSpec&, TensorTypes inputs) {
+absl::StatusOr<InferredTypes> InferTypes(const WeightedSumSpec&,
+                                         TensorTypes inputs) {
   const Dims& shape = inputs[0].shape;
-  return Inference{{{DType::kFloat32, {shape[0], shape[2]}}}};
+  return InferredTypes{{{DType::kFloat32, {shape[0], shape[2]}}}};
 }
 
 KernelPtr MakeKernel(const WeightedSumSpec&, TensorTypes inputs,
@@ -137,6 +138,8 @@ KernelPtr MakeKernel(const WeightedSumSpec&, TensorTypes inputs,
       std::make_unique<reduce::WeightedSum>(extent, /*run=*/128), FE_OVERFLOW,
       std::make_unique<reduce::WeightedSum>(extent, /*run=*/1));
 }
+
+Attributes AttributesOf(const WeightedSumSpec&) { return {}; }
 
 }  // namespace tensord
 #endif

@@ -4,6 +4,7 @@
 // A product and its sum in one pass, as in masked and attention pooling.
 
 #include <cstdint>
+#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "kernels/core/kernel.h"
@@ -16,13 +17,16 @@ namespace tensord {
 // rounds to float32, and the sums are as accurate as a ReduceSpec's.
 //
 // Made by the planner, and not checked again.
-struct WeightedSumSpec {};
+struct WeightedSumSpec {
+  static constexpr std::string_view kName = "weighted_sum";
+};
 
 // See kernels/core/kernel.h. Two inputs, one output.
-absl::StatusOr<Inference> Infer(const WeightedSumSpec& spec,
-                                TensorTypes inputs);
+absl::StatusOr<InferredTypes> InferTypes(const WeightedSumSpec& spec,
+                                         TensorTypes inputs);
 KernelPtr MakeKernel(const WeightedSumSpec& spec, TensorTypes inputs,
                      const KernelOptions& options);
+Attributes AttributesOf(const WeightedSumSpec& spec);
 
 }  // namespace tensord
 

@@ -1,4 +1,4 @@
-// The implementations. All take a problem that has passed Infer().
+// The implementations. All take a problem that has passed InferTypes().
 
 #ifndef TENSORD_KERNELS_RESIZE_KERNELS_H_
 #define TENSORD_KERNELS_RESIZE_KERNELS_H_

@@ -17,7 +17,7 @@ T RoundAndSaturate(double value) {
   if constexpr (AnyFloat<T>) {
     return RoundTo<T>(value);
   } else {
-    // Exact, since Infer() refuses to blend 64-bit integers.
+    // Exact, since InferTypes() refuses to blend 64-bit integers.
     constexpr auto kLow = static_cast<double>(std::numeric_limits<T>::min());
     constexpr auto kHigh = static_cast<double>(std::numeric_limits<T>::max());
     return static_cast<T>(std::clamp(std::nearbyint(value), kLow, kHigh));

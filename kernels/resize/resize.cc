@@ -7,6 +7,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "base/status.h"
 #include "kernels/core/scalar.h"
 #include "kernels/resize/axis.h"
 #include "kernels/resize/kernels.h"
@@ -14,11 +15,6 @@
 
 namespace tensord {
 namespace {
-
-template <typename... Parts>
-absl::Status Invalid(const Parts&... parts) {
-  return absl::InvalidArgumentError(absl::StrCat(parts...));
-}
 
 absl::Status CheckList(std::string_view field, absl::Span<const double> values,
                        int rank) {
@@ -138,7 +134,8 @@ KernelPtr MakeSimdKernel(const resize::Problem& problem, int threads) {
 
 }  // namespace
 
-absl::StatusOr<Inference> Infer(const ResizeSpec& spec, TensorTypes inputs) {
+absl::StatusOr<InferredTypes> InferTypes(const ResizeSpec& spec,
+                                         TensorTypes inputs) {
   ABSL_ASSIGN_OR_RETURN(const resize::Problem problem,
                         Resolve(spec, inputs[0]));
   TensorType output = {problem.to,
@@ -148,7 +145,7 @@ absl::StatusOr<Inference> Infer(const ResizeSpec& spec, TensorTypes inputs) {
   for (const resize::Axis& axis : problem.axes) {
     work = SaturatingMul(work, axis.MaxTaps());
   }
-  return Inference{{std::move(output)}, work};
+  return InferredTypes{{std::move(output)}, work};
 }
 
 KernelPtr MakeKernel(const ResizeSpec& spec, TensorTypes inputs,

@@ -4,10 +4,12 @@
 #define TENSORD_KERNELS_RESIZE_RESIZE_H_
 
 #include <cstdint>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "kernels/core/kernel.h"
+#include "kernels/core/rules.h"
 
 namespace tensord {
 
@@ -32,6 +34,8 @@ enum class ResizeRounding { kHalfDown, kHalfUp, kFloor, kCeil };
 // A cell that gets no weight has no effect, even if it is NaN, and an axis that
 // keeps its length at a scale of 1 is left alone unless it is cropped.
 struct ResizeSpec {
+  static constexpr std::string_view kName = "resize";
+
   // Of any other axis, before and after. A plan has tables of these lengths.
   static constexpr int64_t kMaxLength = 1 << 22;
 
@@ -63,9 +67,19 @@ struct ResizeSpec {
 };
 
 // See kernels/core/kernel.h. One input, one output.
-absl::StatusOr<Inference> Infer(const ResizeSpec& spec, TensorTypes inputs);
+absl::StatusOr<InferredTypes> InferTypes(const ResizeSpec& spec,
+                                         TensorTypes inputs);
 KernelPtr MakeKernel(const ResizeSpec& spec, TensorTypes inputs,
                      const KernelOptions& options);
+Attributes AttributesOf(const ResizeSpec& spec);
+
+// See kernels/core/rules.h.
+bool CutToTile(ResizeSpec& spec, const Box& out, TileInputs& inputs);
+bool HoistOverTranspose(ResizeSpec& spec, DimsView perm,
+                        const TensorType& input);
+
+// Whether it resizes all of `input` to fewer elements.
+bool Shrinks(const ResizeSpec& spec, const TensorType& input);
 
 }  // namespace tensord
 

@@ -61,14 +61,15 @@ class ReferenceKernel final : public Kernel {
 
 }  // namespace
 
-absl::StatusOr<Inference> Infer(const SoftmaxSpec& spec, TensorTypes inputs) {
+absl::StatusOr<InferredTypes> InferTypes(const SoftmaxSpec& spec,
+                                         TensorTypes inputs) {
   const TensorType& input = inputs[0];
   if (!IsFloat(input.dtype)) {
     return absl::InvalidArgumentError(
         absl::StrCat("input: a softmax takes floats, not ", input.dtype));
   }
   ABSL_RETURN_IF_ERROR(ResolveAxis("axis", spec.axis, input.rank()).status());
-  return Inference{.outputs = {input}};
+  return InferredTypes{.outputs = {input}};
 }
 
 KernelPtr MakeKernel(const SoftmaxSpec& spec, TensorTypes inputs,
@@ -82,6 +83,16 @@ KernelPtr MakeKernel(const SoftmaxSpec& spec, TensorTypes inputs,
   }
   return softmax::MakeTiledKernel(input.dtype, extent, spec.log,
                                   options.threads);
+}
+
+Attributes AttributesOf(const SoftmaxSpec& spec) {
+  const auto& [axis, log] = spec;
+  return Attributes().Int("axis", axis).Flag("log", log);
+}
+
+bool CutToTile(SoftmaxSpec& spec, const Box& out, TileInputs& inputs) {
+  inputs.boxes[0] = out;
+  return !out.Cuts(*ResolveAxis("axis", spec.axis, out.rank()));
 }
 
 }  // namespace tensord

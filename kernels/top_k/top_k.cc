@@ -9,7 +9,8 @@
 
 namespace tensord {
 
-absl::StatusOr<Inference> Infer(const TopKSpec& spec, TensorTypes inputs) {
+absl::StatusOr<InferredTypes> InferTypes(const TopKSpec& spec,
+                                         TensorTypes inputs) {
   TensorType values = inputs[0];
   if (values.dtype == DType::kBool) {
     return absl::InvalidArgumentError("input: a top-k takes numbers, not BOOL");
@@ -22,9 +23,9 @@ absl::StatusOr<Inference> Infer(const TopKSpec& spec, TensorTypes inputs) {
                      ", the length of axis ", axis));
   }
   values.shape[axis] = spec.k;
-  return Inference{.outputs = {values, {DType::kInt64, values.shape}},
-                   .work = SaturatingMul(inputs[0].elements(),
-                                         std::bit_width<uint64_t>(spec.k))};
+  return InferredTypes{.outputs = {values, {DType::kInt64, values.shape}},
+                       .work = SaturatingMul(inputs[0].elements(),
+                                             std::bit_width<uint64_t>(spec.k))};
 }
 
 KernelPtr MakeKernel(const TopKSpec& spec, TensorTypes inputs,
@@ -39,6 +40,11 @@ KernelPtr MakeKernel(const TopKSpec& spec, TensorTypes inputs,
   return options.backend == Backend::kReference
              ? top_k::MakeReferenceKernel(problem)
              : top_k::MakeHeapKernel(problem, options.threads);
+}
+
+Attributes AttributesOf(const TopKSpec& spec) {
+  const auto& [k, axis, largest] = spec;
+  return Attributes().Int("k", k).Int("axis", axis).Flag("largest", largest);
 }
 
 }  // namespace tensord

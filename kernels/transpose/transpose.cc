@@ -71,11 +71,13 @@ bool SuitsOnednn(const copy::Layout& layout, int width) {
 }  // namespace
 }  // namespace transpose
 
-absl::StatusOr<Inference> Infer(const TransposeSpec& spec, TensorTypes inputs) {
+absl::StatusOr<InferredTypes> InferTypes(const TransposeSpec& spec,
+                                         TensorTypes inputs) {
   const TensorType& input = inputs[0];
   ABSL_ASSIGN_OR_RETURN(const ViewSpec view,
                         transpose::AsView(spec.perm, input));
-  return Inference{.outputs = {{input.dtype, view.shape, input.quantization}}};
+  return InferredTypes{
+      .outputs = {{input.dtype, view.shape, input.quantization}}};
 }
 
 KernelPtr MakeKernel(const TransposeSpec& spec, TensorTypes inputs,
@@ -92,6 +94,27 @@ KernelPtr MakeKernel(const TransposeSpec& spec, TensorTypes inputs,
     }
   }
   return copy::MakeViewKernel("transpose", view, width, options.backend);
+}
+
+Dims Permutation(const TransposeSpec& spec, int rank) {
+  Dims perm(rank);
+  for (int i = 0; i < rank; ++i) {
+    perm[i] = spec.perm.empty() ? rank - 1 - i : FromFront(spec.perm[i], rank);
+  }
+  return perm;
+}
+
+Attributes AttributesOf(const TransposeSpec& spec) {
+  const auto& [perm] = spec;
+  return Attributes().Ints("perm", perm);
+}
+
+bool CutToTile(TransposeSpec& spec, const Box& out, TileInputs& inputs) {
+  const Dims perm = Permutation(spec, out.rank());
+  for (int axis = 0; axis < out.rank(); ++axis) {
+    inputs.boxes[0].Follow(perm[axis], out, axis);
+  }
+  return true;
 }
 
 }  // namespace tensord

@@ -1,4 +1,4 @@
-tensord_library(server_rpc_inference server_rpc_native CLI11::CLI11)
+tensord_library(server_frontends_grpc_inference server_frontends_grpc_native CLI11::CLI11)
 target_compile_definitions(server_app PRIVATE
   TENSORD_VERSION="${PROJECT_VERSION}")
 

@@ -12,7 +12,8 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "absl/time/time.h"
-#include "server/scheduler/machine.h"
+#include "base/quote.h"
+#include "server/runtime/scheduler/machine.h"
 
 namespace tensord {
 namespace {

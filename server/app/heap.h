@@ -3,8 +3,8 @@
 #ifndef TENSORD_SERVER_APP_HEAP_H_
 #define TENSORD_SERVER_APP_HEAP_H_
 
-#include "server/scheduler/buffer_pool.h"
-#include "server/scheduler/job.h"
+#include "server/runtime/memory/buffer_pool.h"
+#include "server/runtime/scheduler/job.h"
 
 namespace tensord {
 

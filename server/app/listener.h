@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/app/options.h"
-#include "server/rpc/transport/dispatcher.h"
+#include "server/frontends/grpc/transport/dispatcher.h"
 
 namespace tensord {
 

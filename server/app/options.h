@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "server/execution/executor.h"
-#include "server/rpc/transport/tls.h"
+#include "server/frontends/grpc/transport/tls.h"
+#include "server/runtime/executor.h"
 #include "server/telemetry/log.h"
 
 namespace tensord {

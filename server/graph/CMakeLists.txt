@@ -1,1 +1,1 @@
-tensord_library(kernels absl::flat_hash_map absl::synchronization)
+tensord_add_subdirectories()

@@ -55,11 +55,4 @@ void StartLogging(LogFormat format) {
   absl::AddLogSink(new LineSink(format));
 }
 
-std::string Quote(std::string_view text) {
-  constexpr size_t kShown = 128;
-  const std::string escaped = Escape(text.substr(0, kShown));
-  return absl::StrCat("'", escaped.substr(1, escaped.size() - 2),
-                      text.size() > kShown ? "...'" : "'");
-}
-
 }  // namespace tensord

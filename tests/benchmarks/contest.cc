@@ -13,7 +13,7 @@
 #include "absl/log/check.h"
 #include "google/protobuf/json/json.h"
 #include "hwy/targets.h"
-#include "server/steps/steps.h"
+#include "server/formats/steps/steps.h"
 #include "tensord/v1/tensord.pb.h"
 
 namespace tensord::bench {

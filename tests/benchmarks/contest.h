@@ -11,7 +11,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
-#include "server/graph/plan.h"
+#include "server/graph/plan/plan.h"
 
 namespace tensord::bench {
 

@@ -25,9 +25,9 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "nlohmann/json.hpp"
-#include "server/graph/builder.h"
-#include "server/models/onnx/reader.h"
-#include "server/scheduler/scheduler.h"
+#include "server/formats/onnx/reader.h"
+#include "server/graph/ir/builder.h"
+#include "server/runtime/scheduler/scheduler.h"
 #include "tests/benchmarks/contest.h"
 
 namespace tensord::bench {

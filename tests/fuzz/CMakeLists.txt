@@ -11,10 +11,10 @@ endfunction()
 
 tensord_fuzzer(npy npy_fuzzer.cc client_cpp)
 
-tensord_fuzzer(request request_fuzzer.cc server_rpc_inference server_rpc_native)
+tensord_fuzzer(request request_fuzzer.cc server_frontends_grpc_inference server_frontends_grpc_native)
 target_compile_definitions(request_fuzzer PRIVATE
   MODELS="${PROJECT_SOURCE_DIR}/tests/data/models")
 
-tensord_fuzzer(onnx model_fuzzer.cc server_models_onnx)
-tensord_fuzzer(tflite model_fuzzer.cc server_models_tflite)
+tensord_fuzzer(onnx model_fuzzer.cc server_formats_onnx)
+tensord_fuzzer(tflite model_fuzzer.cc server_formats_tflite)
 target_compile_definitions(tflite_fuzzer PRIVATE FUZZ_TFLITE)

@@ -15,10 +15,10 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "server/graph/builder.h"
-#include "server/graph/plan.h"
-#include "server/models/onnx/reader.h"
-#include "server/models/tflite/reader.h"
+#include "server/formats/onnx/reader.h"
+#include "server/formats/tflite/reader.h"
+#include "server/graph/ir/builder.h"
+#include "server/graph/plan/plan.h"
 
 namespace tensord {
 namespace {

@@ -15,11 +15,11 @@
 #include "absl/log/check.h"
 #include "absl/log/globals.h"
 #include "inference/inference.pb.h"
-#include "server/execution/executor.h"
-#include "server/models/repository/repository.h"
-#include "server/rpc/inference/infer.h"
-#include "server/rpc/inference/shared_memory.h"
-#include "server/rpc/native/service.h"
+#include "server/frontends/grpc/inference/infer.h"
+#include "server/frontends/grpc/inference/shared_memory.h"
+#include "server/frontends/grpc/native/service.h"
+#include "server/runtime/executor.h"
+#include "server/serving/repository/repository.h"
 #include "tensord/v1/tensord.pb.h"
 
 namespace tensord::rpc {

@@ -8,7 +8,7 @@ import numpy as np
 
 from harness import ROOT
 
-SCHEMA = ROOT / "server/models/tflite/schema.fbs"
+SCHEMA = ROOT / "server/formats/tflite/schema.fbs"
 
 
 @dataclass

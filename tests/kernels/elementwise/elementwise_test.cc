@@ -53,19 +53,20 @@ void ExpectResult(ElementOp op, DType dtype, const std::vector<Values>& inputs,
 
 std::string ErrorOf(const ElementwiseSpec& spec,
                     const std::vector<TensorType>& inputs) {
-  return std::string(Infer(spec, inputs).status().message());
+  return std::string(InferTypes(spec, inputs).status().message());
 }
 
 TEST(ElementwiseInferTest, BroadcastsAndDropsQuantization) {
   const auto inference =
-      Infer(ElementwiseSpec{{{kAdd, {0, 1}}, {kLess, {2, 0}}}},
-            {{kUint8, {2, 1, 3}, Quantization{}}, {kUint8, {4, 1}}});
+      InferTypes(ElementwiseSpec{{{kAdd, {0, 1}}, {kLess, {2, 0}}}},
+                 {{kUint8, {2, 1, 3}, Quantization{}}, {kUint8, {4, 1}}});
   ASSERT_THAT(inference, IsOk());
   EXPECT_THAT(inference->outputs, ElementsAre(TensorType{kBool, {2, 4, 3}}));
   EXPECT_EQ(inference->work, 48);
-  EXPECT_THAT(
-      Infer(Single(kAdd, 2), {{kInt8, {1}}, {kInt8, {0}}})->outputs[0].shape,
-      ElementsAre(0));
+  EXPECT_THAT(InferTypes(Single(kAdd, 2), {{kInt8, {1}}, {kInt8, {0}}})
+                  ->outputs[0]
+                  .shape,
+              ElementsAre(0));
 }
 
 TEST(ElementwiseInferTest, NamesWhatMismatches) {
@@ -231,7 +232,7 @@ TEST(ElementwiseTest, EveryOperationAndTypeAgreesWithTheReference) {
             {column, row},
             {Assorted(kBool, {37, 41}, rng), column, row}}) {
         const ElementwiseSpec spec = Single(op, inputs.size());
-        if (!Infer(spec, TypesOf(inputs)).ok()) continue;
+        if (!InferTypes(spec, TypesOf(inputs)).ok()) continue;
         ExpectAgreement(spec, inputs, inexact ? 4 : 0,
                         op != kMin && op != kMax);
         ++checked;
@@ -289,7 +290,7 @@ ElementwiseSpec RandomProgram(const TestTensors& inputs, Rng& rng) {
       operand = Uniform(rng, 0, 1) ? known - 1 : Uniform(rng, 0, known - 1);
     }
     spec.program.push_back(instruction);
-    if (!Infer(spec, TypesOf(inputs)).ok()) spec.program.pop_back();
+    if (!InferTypes(spec, TypesOf(inputs)).ok()) spec.program.pop_back();
   }
   return spec;
 }

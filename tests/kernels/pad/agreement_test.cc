@@ -22,7 +22,7 @@ class PadAgreement : public ::testing::TestWithParam<PadMode> {
                           .mode = GetParam(),
                           .value = type.dtype == kUint8 ? 114.0 : -0.1,
                           .repeat_mirror = true};
-    const absl::StatusOr<Inference> inference = Infer(spec, {type});
+    const absl::StatusOr<InferredTypes> inference = InferTypes(spec, {type});
     if (!inference.ok() || inference->outputs[0].elements() > most) {
       return false;
     }

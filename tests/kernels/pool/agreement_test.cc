@@ -58,7 +58,7 @@ class PoolAgreement : public ::testing::Test {
         spec.layout == kChannelsFirst ? type.shape.begin() : type.shape.end(),
         channels);
     type.shape.insert(type.shape.begin(), batch);
-    const absl::StatusOr<Inference> inference = Infer(spec, {type});
+    const absl::StatusOr<InferredTypes> inference = InferTypes(spec, {type});
     if (!inference.ok() || inference->work == 0 || inference->work > kMaxWork) {
       return false;
     }
@@ -66,7 +66,7 @@ class PoolAgreement : public ::testing::Test {
     do {
       chosen = WithAnyKind(spec);
       SetAnyDType(type);
-    } while (!Infer(chosen, {type}).ok());
+    } while (!InferTypes(chosen, {type}).ok());
     Compare(chosen, type);
     return true;
   }
@@ -236,7 +236,7 @@ TEST_F(PoolAgreement, WhatOnednnTakes) {
         spec.kind == kMax ? OneOf(rng_, {kUint8, kInt8}) : kFloat32,
         AnyLengths(rank + 1, 8)};
     type.shape.push_back(AnyChannels());
-    const absl::StatusOr<Inference> inference = Infer(spec, {type});
+    const absl::StatusOr<InferredTypes> inference = InferTypes(spec, {type});
     if (!inference.ok() || inference->work == 0) continue;
     Compare(spec, type);
     done += MakeKernel(spec, {type}, {Backend::kOnednn})

@@ -20,7 +20,8 @@ using enum PoolPadding;
 constexpr int64_t kHuge = std::numeric_limits<int64_t>::max();
 
 Dims ShapeOf(const PoolSpec& spec, const Dims& shape) {
-  const absl::StatusOr<Inference> inference = Infer(spec, {{kFloat32, shape}});
+  const absl::StatusOr<InferredTypes> inference =
+      InferTypes(spec, {{kFloat32, shape}});
   EXPECT_THAT(inference, IsOk());
   return inference.ok() ? inference->outputs[0].shape : Dims{};
 }
@@ -32,7 +33,7 @@ int64_t LengthOf(const PoolSpec& spec, int64_t length) {
 
 void ExpectRefused(const PoolSpec& spec, std::string_view message,
                    const TensorType& type = {kFloat32, {1, 1, 4}}) {
-  EXPECT_THAT(Infer(spec, {type}),
+  EXPECT_THAT(InferTypes(spec, {type}),
               StatusIs(absl::StatusCode::kInvalidArgument, message));
 }
 
@@ -72,18 +73,18 @@ TEST(PoolInfer, BatchAndChannelsMayBeEmpty) {
 
 TEST(PoolInfer, OnlyArgMaxChangesTheType) {
   const TensorType input = {kInt8, {1, 2, 4}, Quantization{0.5f, 3}};
-  EXPECT_EQ(Infer(PoolSpec{kAverage}, {input})->outputs[0],
+  EXPECT_EQ(InferTypes(PoolSpec{kAverage}, {input})->outputs[0],
             (TensorType{kInt8, {1, 2, 1}, input.quantization}));
-  EXPECT_EQ(Infer(PoolSpec{kArgMax}, {input})->outputs[0],
+  EXPECT_EQ(InferTypes(PoolSpec{kArgMax}, {input})->outputs[0],
             (TensorType{kInt64, {1, 2, 1}}));
 }
 
 TEST(PoolInfer, WorkIsOutputsTimesCells) {
   const TensorType input = {kFloat32, {1, 2, 5, 5}};
   PoolSpec spec = {.kind = kLp, .window = {2, 3}};
-  EXPECT_EQ(Infer(spec, {input})->work, 2 * 4 * 3 * 6);
+  EXPECT_EQ(InferTypes(spec, {input})->work, 2 * 4 * 3 * 6);
   spec.p = 3;
-  EXPECT_EQ(Infer(spec, {input})->work, 2 * 4 * 3 * 6 * 16);
+  EXPECT_EQ(InferTypes(spec, {input})->work, 2 * 4 * 3 * 6 * 16);
 }
 
 TEST(PoolInfer, RefusesInputs) {
@@ -165,7 +166,7 @@ TEST(PoolInfer, FindsEveryEmptyWindow) {
                            .dilations = {dilation},
                            .pads_begin = {pad},
                            .pads_end = {pad}};
-    ASSERT_EQ(Infer(spec, {{kFloat32, {1, 1, length}}}).ok(),
+    ASSERT_EQ(InferTypes(spec, {{kFloat32, {1, 1, length}}}).ok(),
               IsValid(length, window, stride, dilation, pad))
         << "case " << i;
   }
@@ -175,13 +176,15 @@ TEST(PoolInfer, HugeNumbersDoNotOverflow) {
   const TensorType input = {kFloat32, {1, 1, 4, 4}};
   EXPECT_EQ(LengthOf({.window = {2}, .strides = {kHuge}}, 4), 1);
   EXPECT_THAT(
-      Infer(PoolSpec{.window = {kHuge, 1}, .dilations = {kHuge, 1}}, {input}),
+      InferTypes(PoolSpec{.window = {kHuge, 1}, .dilations = {kHuge, 1}},
+                 {input}),
       StatusIs(absl::StatusCode::kInvalidArgument));
   EXPECT_THAT(
-      Infer(PoolSpec{.window = {kHuge, 1}, .padding = kSameUpper}, {input}),
+      InferTypes(PoolSpec{.window = {kHuge, 1}, .padding = kSameUpper},
+                 {input}),
       StatusIs(absl::StatusCode::kResourceExhausted,
                ::testing::HasSubstr("more than the limit of 2^60 cells")));
-  EXPECT_EQ(Infer(PoolSpec{.output_size = {kHuge, kHuge}}, {input})->work,
+  EXPECT_EQ(InferTypes(PoolSpec{.output_size = {kHuge, kHuge}}, {input})->work,
             kHuge);
 }
 

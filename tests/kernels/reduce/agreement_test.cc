@@ -49,7 +49,7 @@ TestTensor InputFor(ReduceKind kind, const TensorType& type, int64_t set_size,
 
 // Returns false if the spec does not apply to the type.
 bool Compare(const ReduceSpec& spec, const TensorType& type, Rng& rng) {
-  const absl::StatusOr<Inference> inference = Infer(spec, {type});
+  const absl::StatusOr<InferredTypes> inference = InferTypes(spec, {type});
   if (!inference.ok()) return false;
   const ReduceKind kind = spec.kind;
   SCOPED_TRACE(absl::StrCat("kind ", static_cast<int>(kind), " of ",

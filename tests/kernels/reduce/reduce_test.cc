@@ -45,14 +45,15 @@ void ExpectOne(ReduceKind kind, DType dtype, const Values& values,
 
 TEST(ReduceTest, CountsExponentialsAsMoreWorkThanAdditions) {
   const TensorType input{kFloat32, {10, 100}};
-  EXPECT_EQ(Infer(ReduceSpec{kSum}, {input})->work, 1000);
-  EXPECT_EQ(Infer(ReduceSpec{kLogSumExp}, {input})->work, 8000);
+  EXPECT_EQ(InferTypes(ReduceSpec{kSum}, {input})->work, 1000);
+  EXPECT_EQ(InferTypes(ReduceSpec{kLogSumExp}, {input})->work, 8000);
 }
 
 void ExpectRefused(const ReduceSpec& spec, const TensorType& type,
                    const std::string& message) {
-  EXPECT_THAT(Infer(spec, {type}), StatusIs(absl::StatusCode::kInvalidArgument,
-                                            StartsWith(message)));
+  EXPECT_THAT(
+      InferTypes(spec, {type}),
+      StatusIs(absl::StatusCode::kInvalidArgument, StartsWith(message)));
 }
 
 TEST(ReduceLayoutTest, DropsUnitAxesAndMergesNeighbours) {
@@ -69,7 +70,7 @@ TEST(ReduceLayoutTest, DropsUnitAxesAndMergesNeighbours) {
 
 TEST(ReduceTest, InfersTypes) {
   const auto output = [](const ReduceSpec& spec, const TensorType& type) {
-    return Infer(spec, {type}).value().outputs[0];
+    return InferTypes(spec, {type}).value().outputs[0];
   };
   const TensorType type{kInt8, {2, 3, 4}, {{0.5, 1}}};
   EXPECT_EQ(output({kSum, {-1, 0, 2}}, type),
@@ -187,7 +188,7 @@ TEST(ReduceTest, OnlyFloat64LogSumExpNeedsTheReference) {
     for (const DType dtype : kAllDTypes) {
       const ReduceSpec spec{static_cast<ReduceKind>(kind), {1}};
       const TensorType type{dtype, {100, 7, 3}};
-      if (!Infer(spec, {type}).ok()) continue;
+      if (!InferTypes(spec, {type}).ok()) continue;
       const bool rare = spec.kind == kLogSumExp && dtype == kFloat64;
       EXPECT_THAT(NameOf(spec, type),
                   StartsWith(rare ? "reference:" : "simd:"));

@@ -105,7 +105,7 @@ TEST(Resize, IgnoresCellsWithoutWeight) {
 
 TEST(Resize, KeepsQuantizationAndCountsTaps) {
   const TensorType input = {DType::kInt8, {3, 40, 40}, Quantization{2, 1}};
-  const auto inference = Infer(
+  const auto inference = InferTypes(
       ResizeSpec{.shape = {3, 10, 80}, .mode = kLinear, .antialias = true},
       {input});
   ASSERT_TRUE(inference.ok());
@@ -115,7 +115,7 @@ TEST(Resize, KeepsQuantizationAndCountsTaps) {
 
 std::string Error(const ResizeSpec& spec,
                   const TensorType& input = {DType::kUint8, {4}}) {
-  return std::string(Infer(spec, {input}).status().message());
+  return std::string(InferTypes(spec, {input}).status().message());
 }
 
 TEST(Resize, NamesTheFieldInErrors) {

@@ -43,9 +43,9 @@ void Compare(const Dims& shape, Rng& rng) {
 }
 
 TEST(SoftmaxTest, RefusesWhatDoesNotApply) {
-  EXPECT_EQ(Infer(SoftmaxSpec{2}, {{kFloat32, {2, 3}}}).status().message(),
+  EXPECT_EQ(InferTypes(SoftmaxSpec{2}, {{kFloat32, {2, 3}}}).status().message(),
             "axis: 2 is out of range for rank 2");
-  EXPECT_EQ(Infer(SoftmaxSpec{}, {{kInt32, {2}}}).status().message(),
+  EXPECT_EQ(InferTypes(SoftmaxSpec{}, {{kInt32, {2}}}).status().message(),
             "input: a softmax takes floats, not INT32");
 }
 

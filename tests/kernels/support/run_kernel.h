@@ -27,7 +27,7 @@ template <typename Spec>
 TestTensors RunKernel(const Spec& spec, const TestTensors& inputs,
                       const KernelOptions& options = {}) {
   const std::vector<TensorType> types = TypesOf(inputs);
-  const absl::StatusOr<Inference> inference = Infer(spec, types);
+  const absl::StatusOr<InferredTypes> inference = InferTypes(spec, types);
   CHECK_OK(inference);
   TestTensors outputs;
   for (const TensorType& type : inference->outputs) outputs.emplace_back(type);

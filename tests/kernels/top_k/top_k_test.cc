@@ -31,12 +31,12 @@ void ExpectIndices(const TopKSpec& spec, const TensorType& type,
 
 TEST(TopKTest, RefusesWhatDoesNotApply) {
   const TensorType type{kFloat32, {2, 3}};
-  EXPECT_EQ(Infer(TopKSpec{4}, {type}).status().message(),
+  EXPECT_EQ(InferTypes(TopKSpec{4}, {type}).status().message(),
             "k: 4 must be from 0 to 3, the length of axis 1");
-  EXPECT_FALSE(Infer(TopKSpec{-1}, {type}).ok());
-  EXPECT_FALSE(Infer(TopKSpec{1, 2}, {type}).ok());
-  EXPECT_FALSE(Infer(TopKSpec{}, {{kBool, {2}}}).ok());
-  EXPECT_EQ(Infer(TopKSpec{0, 0}, {type})->outputs[1],
+  EXPECT_FALSE(InferTypes(TopKSpec{-1}, {type}).ok());
+  EXPECT_FALSE(InferTypes(TopKSpec{1, 2}, {type}).ok());
+  EXPECT_FALSE(InferTypes(TopKSpec{}, {{kBool, {2}}}).ok());
+  EXPECT_EQ(InferTypes(TopKSpec{0, 0}, {type})->outputs[1],
             (TensorType{kInt64, {0, 3}}));
 }
 

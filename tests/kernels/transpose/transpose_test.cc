@@ -39,13 +39,13 @@ TEST(Transpose, OutputAxisIsTheInputAxisThatPermNames) {
 
 TEST(Transpose, EmptyPermReversesAndQuantizationStays) {
   const TensorType input = {kInt8, {2, 0, 5}, Quantization{0.5, 3}};
-  EXPECT_EQ(Infer(TransposeSpec{}, {input})->outputs[0],
+  EXPECT_EQ(InferTypes(TransposeSpec{}, {input})->outputs[0],
             (TensorType{kInt8, {5, 0, 2}, input.quantization}));
 }
 
 TEST(Transpose, ErrorsNameFieldValueAndRule) {
   const auto refuses = [](const Dims& perm, const std::string& message) {
-    EXPECT_THAT(Infer(TransposeSpec{perm}, {{kFloat32, {2, 3, 4}}}),
+    EXPECT_THAT(InferTypes(TransposeSpec{perm}, {{kFloat32, {2, 3, 4}}}),
                 StatusIs(absl::StatusCode::kInvalidArgument, message));
   };
   refuses(

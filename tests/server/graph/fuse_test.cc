@@ -1,4 +1,4 @@
-#include "server/graph/fuse.h"
+#include "server/graph/passes/fuse.h"
 
 #include <cmath>
 

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "kernels/elementwise/elementwise.h"
-#include "server/graph/builder.h"
-#include "server/graph/plan.h"
+#include "server/graph/ir/builder.h"
+#include "server/graph/plan/plan.h"
 #include "tests/kernels/support/run_kernel.h"
 
 namespace tensord::test {

@@ -1,4 +1,4 @@
-#include "server/graph/plan.h"
+#include "server/graph/plan/plan.h"
 
 #include <future>
 #include <memory>
@@ -7,9 +7,9 @@
 #include "kernels/copy/gather.h"
 #include "kernels/pad/pad.h"
 #include "kernels/transpose/transpose.h"
-#include "server/graph/alias.h"
-#include "server/graph/plan_cache.h"
-#include "server/graph/workspace_layout.h"
+#include "server/graph/ir/alias.h"
+#include "server/graph/passes/workspace_layout.h"
+#include "server/runtime/plan_cache.h"
 #include "tests/server/graph/graphs.h"
 #include "tests/support/status_matchers.h"
 
@@ -158,13 +158,16 @@ TEST(PlanCache, ErasesByPrefix) {
 
 // Takes until `finish` to plan.
 struct SlowSpec {
+  static constexpr std::string_view kName = "slow";
   std::promise<void>* started;
   std::shared_future<void> finish;
 };
 
-absl::StatusOr<Inference> Infer(const SlowSpec&, TensorTypes inputs) {
-  return Inference{{inputs[0]}};
+absl::StatusOr<InferredTypes> InferTypes(const SlowSpec&, TensorTypes inputs) {
+  return InferredTypes{{inputs[0]}};
 }
+
+Attributes AttributesOf(const SlowSpec&) { return {}; }
 
 KernelPtr MakeKernel(const SlowSpec& spec, TensorTypes inputs,
                      const KernelOptions& options) {

@@ -12,8 +12,8 @@
 #include "kernels/resize/resize.h"
 #include "kernels/softmax/softmax.h"
 #include "kernels/transpose/transpose.h"
-#include "server/graph/fuse.h"
-#include "server/graph/tiled.h"
+#include "server/graph/passes/fuse.h"
+#include "server/graph/passes/tiled.h"
 #include "tests/server/graph/graphs.h"
 
 namespace tensord::test {

@@ -1,1 +1,1 @@
-tensord_test(server_scheduler)
+tensord_test(server_runtime_scheduler server_runtime_memory)

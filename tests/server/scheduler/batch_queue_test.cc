@@ -1,4 +1,4 @@
-#include "server/scheduler/batch_queue.h"
+#include "server/runtime/scheduler/batch_queue.h"
 
 #include <chrono>
 #include <vector>

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "server/scheduler/job.h"
+#include "server/runtime/scheduler/job.h"
 
 namespace tensord::test {
 

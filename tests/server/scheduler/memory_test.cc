@@ -4,10 +4,10 @@
 #include <map>
 #include <string>
 
+#include "base/memory_budget.h"
 #include "gmock/gmock.h"
-#include "server/scheduler/buffer_pool.h"
-#include "server/scheduler/machine.h"
-#include "server/scheduler/memory_budget.h"
+#include "server/runtime/memory/buffer_pool.h"
+#include "server/runtime/scheduler/machine.h"
 #include "tests/support/status_matchers.h"
 
 namespace tensord {

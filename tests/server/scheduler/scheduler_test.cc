@@ -1,4 +1,4 @@
-#include "server/scheduler/scheduler.h"
+#include "server/runtime/scheduler/scheduler.h"
 
 #include <array>
 #include <atomic>

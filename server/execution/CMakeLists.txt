@@ -1,1 +1,0 @@
-tensord_library(server_graph server_scheduler server_telemetry)

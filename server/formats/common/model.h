@@ -1,0 +1,68 @@
+// What a reader makes of a model file.
+
+#ifndef TENSORD_SERVER_FORMATS_COMMON_MODEL_H_
+#define TENSORD_SERVER_FORMATS_COMMON_MODEL_H_
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kernels/core/tensor_type.h"
+#include "server/graph/ir/builder.h"
+
+namespace tensord {
+
+// One of a model's inputs or outputs, as its file declares it.
+struct Port {
+  static constexpr int64_t kAnyLength = -1;
+
+  std::string name;
+  std::vector<std::string> aliases;  // Further names that it answers to.
+  DType dtype = DType::kFloat32;
+  std::optional<Dims> shape;  // Nothing if even the rank is unknown.
+  std::optional<Quantization> quantization;
+
+  // An input that the model has a default for.
+  bool optional = false;
+};
+
+struct Signature {
+  std::string platform;  // As the inference protocol reports it.
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+// Limits that every reader applies.
+inline constexpr int kMaxPorts = 64;  // Inputs, and outputs too.
+inline constexpr int64_t kMaxModelBytes = int64_t{1}
+                                          << 30;  // With external data.
+
+// A model's shapes depend on its inputs', so it has no one graph: it builds one
+// for each set of input types. Immutable and thread-safe. It holds all that it
+// needs in memory, so its files may change or go.
+class Model {
+ public:
+  virtual ~Model() = default;
+
+  const Signature& signature() const { return signature_; }
+
+  // Adds the model's operations to `builder` and returns a value for each
+  // output. There is an entry of `inputs` for each input, which agrees with its
+  // port, or is nothing if that is optional. Errors name the node at fault.
+  virtual absl::StatusOr<Values> Build(
+      absl::Span<const std::optional<Value>> inputs,
+      GraphBuilder& builder) const = 0;
+
+ protected:
+  explicit Model(Signature signature) : signature_(std::move(signature)) {}
+
+ private:
+  Signature signature_;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_FORMATS_COMMON_MODEL_H_

@@ -1,0 +1,92 @@
+// Lowers a Program to a graph, node by node.
+
+#ifndef TENSORD_SERVER_FORMATS_ONNX_CALL_H_
+#define TENSORD_SERVER_FORMATS_ONNX_CALL_H_
+
+#include <initializer_list>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "server/formats/common/emitter.h"
+#include "server/formats/onnx/program.h"
+
+namespace tensord::formats::onnx_format {
+
+// The values of a program's slots, during one build.
+class Frame {
+ public:
+  // Takes an entry for each of the program's inputs.
+  Frame(const Program& program, absl::Span<const std::optional<Value>> inputs,
+        GraphBuilder& builder);
+
+  // Adds the nodes of `body` and returns its outputs.
+  absl::StatusOr<Values> Lower(const Body& body);
+
+ private:
+  friend class Call;
+
+  Value Read(Slot slot);
+  absl::Status Lower(const Node& node);
+
+  const Program& program_;
+  GraphBuilder& builder_;
+  std::vector<std::optional<Value>> values_;
+};
+
+// One node, as its lowering sees it. Names are those of the operator's row.
+class Call : public Emitter {
+ public:
+  Call(const Node& node, Frame& frame)
+      : Emitter(frame.builder_), node_(node), frame_(frame) {}
+
+  const Node& node() const { return node_; }
+  int opset() const { return frame_.program_.opset; }
+  bool Has(std::string_view name) const { return node_.Has(name); }
+
+  // For inputs that are required, by position.
+  Value input(int index = 0) const { return frame_.Read(node_.inputs[index]); }
+  TensorType type(int index = 0) const { return builder().type(input(index)); }
+  Values inputs() const;
+
+  // The attribute or input of that name.
+  Expr operator[](std::string_view name) const;
+
+  // Its elements, or none if it is left out.
+  absl::StatusOr<Dims> IntsOf(std::string_view name) const;
+  absl::StatusOr<std::vector<double>> RealsOf(std::string_view name) const;
+
+  // Attributes of the types int, float and dtype.
+  int64_t Int(std::string_view name, int64_t otherwise = 0) const;
+  double Real(std::string_view name, double otherwise) const;
+  DType DTypeOf(std::string_view name, DType otherwise) const {
+    return static_cast<DType>(Int(name, static_cast<int64_t>(otherwise)));
+  }
+  bool Flag(std::string_view name, bool otherwise = false) const {
+    return Int(name, otherwise) != 0;
+  }
+
+  // What a string attribute means, given a meaning for each of its choices.
+  template <typename T>
+  T Choice(std::string_view name, std::initializer_list<T> meanings) const {
+    return meanings.begin()[Int(name)];
+  }
+
+  // The attribute "axis", counted from the first axis of the first input.
+  absl::StatusOr<int> Axis(int64_t otherwise) const {
+    return ResolveAxis("axis", Int("axis", otherwise), type().rank());
+  }
+
+  // Lowers a required attribute of the type graph.
+  absl::StatusOr<Values> Branch(std::string_view name) const;
+
+ private:
+  const Constant* constant(std::string_view name) const;
+
+  const Node& node_;
+  Frame& frame_;
+};
+
+}  // namespace tensord::formats::onnx_format
+
+#endif  // TENSORD_SERVER_FORMATS_ONNX_CALL_H_

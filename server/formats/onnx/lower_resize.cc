@@ -1,0 +1,132 @@
+// Resize.
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "kernels/resize/resize.h"
+#include "server/formats/common/errors.h"
+#include "server/formats/onnx/call.h"
+
+namespace tensord::formats::onnx_format {
+namespace {
+
+enum class Aspect { kStretch, kNotLarger, kNotSmaller };
+
+// Saturates, so that the builder refuses what is too long.
+int64_t ToLength(double length) {
+  return static_cast<int64_t>(std::min(length, 0x1p62));
+}
+
+absl::Status ApplyScales(const std::vector<double>& scales, DimsView axes,
+                         ResizeSpec& spec) {
+  ABSL_RETURN_IF_ERROR(CheckLength("scales", scales.size(), axes.size()));
+  spec.scales.assign(spec.shape.size(), 1);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (!std::isnormal(static_cast<float>(scales[i])) || scales[i] < 0) {
+      return Invalid("scales: ", scales[i], " is not finite and above 0");
+    }
+    spec.scales[axes[i]] = scales[i];
+    // In float32, as ONNX Runtime does it, 0.7 of 10 is 7 and not 6.
+    spec.shape[axes[i]] = ToLength(static_cast<float>(scales[i]) *
+                                   static_cast<float>(spec.shape[axes[i]]));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ApplySizes(DimsView sizes, DimsView axes, Aspect aspect,
+                        ResizeSpec& spec) {
+  ABSL_RETURN_IF_ERROR(CheckLength("sizes", sizes.size(), axes.size()));
+  if (aspect == Aspect::kStretch) {
+    for (size_t i = 0; i < axes.size(); ++i) spec.shape[axes[i]] = sizes[i];
+    return absl::OkStatus();
+  }
+  std::vector<double> ratios;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    if (sizes[i] < 1 || spec.shape[axes[i]] < 1) {
+      return Invalid("sizes: ", ToString(spec.shape), " and ", ToString(sizes),
+                     " need lengths above 0 to keep an aspect ratio");
+    }
+    ratios.push_back(static_cast<double>(sizes[i]) / spec.shape[axes[i]]);
+  }
+  const double scale = aspect == Aspect::kNotLarger ? std::ranges::min(ratios)
+                                                    : std::ranges::max(ratios);
+  spec.scales.assign(spec.shape.size(), 1);
+  for (const int64_t axis : axes) {
+    spec.scales[axis] = scale;
+    spec.shape[axis] = ToLength(scale * spec.shape[axis] + 0.5);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ApplyRoi(const Call& call, DimsView axes, ResizeSpec& spec) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<double> roi, call.RealsOf("roi"));
+  ABSL_RETURN_IF_ERROR(CheckLength("roi", roi.size(), 2 * axes.size()));
+  spec.roi_begin.assign(spec.shape.size(), 0);
+  spec.roi_end.assign(spec.shape.size(), 1);
+  for (size_t i = 0; i < axes.size(); ++i) {
+    spec.roi_begin[axes[i]] = roi[i];
+    spec.roi_end[axes[i]] = roi[axes.size() + i];
+  }
+  spec.extrapolation_value = call.Real("extrapolation_value", 0);
+  return absl::OkStatus();
+}
+
+Expr Resize(const Call& call) {
+  using enum Aspect;
+  using enum ResizeCoordinates;
+  using enum ResizeMode;
+  using enum ResizeRounding;
+  ResizeSpec spec{
+      .shape = call.type().shape,
+      .mode = call.Choice("mode", {kNearest, kLinear}),
+      .coordinates = call.Choice(
+          "coordinate_transformation_mode",
+          {kHalfPixel, kHalfPixelSymmetric, kPytorchHalfPixel, kAlignCorners,
+           kAsymmetric, kHalfPixelForNearest, kCrop}),
+      .rounding =
+          call.Choice("nearest_mode", {kHalfDown, kHalfUp, kFloor, kCeil}),
+      .antialias = call.Flag("antialias"),
+      .exclude_outside = call.Flag("exclude_outside")};
+
+  ABSL_ASSIGN_OR_RETURN(Dims axes, call.IntsOf("axes"));
+  if (axes.empty()) axes = Sequence(0, spec.shape.size());
+  ABSL_ASSIGN_OR_RETURN(axes, ResolveAxes("axes", axes, spec.shape.size()));
+  ABSL_ASSIGN_OR_RETURN(const auto scales, call.RealsOf("scales"));
+  ABSL_ASSIGN_OR_RETURN(const Dims sizes, call.IntsOf("sizes"));
+  if (scales.empty() == sizes.empty()) {
+    return Invalid("scales: give either these or sizes");
+  }
+  const Aspect aspect = call.Choice("keep_aspect_ratio_policy",
+                                    {kStretch, kNotLarger, kNotSmaller});
+  ABSL_RETURN_IF_ERROR(sizes.empty() ? ApplyScales(scales, axes, spec)
+                                     : ApplySizes(sizes, axes, aspect, spec));
+  if (spec.coordinates == kCrop) {
+    ABSL_RETURN_IF_ERROR(ApplyRoi(call, axes, spec));
+  }
+  if (call.opset() == 10) {
+    // Its text leaves positions open; this is what its tests expect.
+    spec.coordinates = kAsymmetric;
+    spec.rounding = std::ranges::max(scales) > 1 ? kFloor : kCeil;
+  }
+  return call.Add(std::move(spec), {call.input()});
+}
+
+constexpr Operator kResizeTable[] = {
+    {"Resize", 10, Resize, "X scales", "mode:nearest|linear"},
+    {"Resize", 11, Resize, "X roi? scales? sizes?",
+     "mode:nearest|linear antialias:int axes:ints exclude_outside:int "
+     "extrapolation_value:float cubic_coeff_a:float "
+     "keep_aspect_ratio_policy:stretch|not_larger|not_smaller "
+     "nearest_mode:round_prefer_floor|round_prefer_ceil|floor|ceil "
+     "coordinate_transformation_mode:half_pixel|half_pixel_symmetric|"
+     "pytorch_half_pixel|align_corners|asymmetric|tf_half_pixel_for_nn|"
+     "tf_crop_and_resize"},
+};
+
+}  // namespace
+
+absl::Span<const Operator> ResizeOperators() { return kResizeTable; }
+
+}  // namespace tensord::formats::onnx_format

@@ -1,0 +1,81 @@
+// The table of ONNX operators.
+
+#ifndef TENSORD_SERVER_FORMATS_ONNX_OPERATORS_H_
+#define TENSORD_SERVER_FORMATS_ONNX_OPERATORS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "absl/types/span.h"
+#include "server/formats/common/emitter.h"
+
+namespace tensord::formats::onnx_format {
+
+class Call;
+
+inline constexpr int kNewestOpset = 27;
+
+// One form of an operator. It holds from opset `since` until the next row of
+// the same name takes over.
+struct Operator {
+  static constexpr int kAnyNumber = kMaxListLength;
+
+  std::string_view name;
+  int since;
+  std::variant<Expr (*)(const Call&), absl::StatusOr<Values> (*)(const Call&)>
+      lower;
+
+  // Their names. "axes?" may be left out, and "inputs+" is one or more.
+  std::string_view inputs;
+
+  // Each is NAME:TYPE, or NAME!TYPE if it is required. The type is int, ints,
+  // float, floats, dtype, tensor or graph, or the supported strings with the
+  // default first: "DCR|CRD". An attribute stands in for the input of its name,
+  // since later opsets turned many of the one into the other.
+  std::string_view attributes = "";
+
+  int max_outputs = 1;
+};
+
+// Binds a lowering's further arguments, for a row of the table.
+template <auto kLower, auto... kArguments>
+auto With(const Call& call) {
+  return kLower(call, kArguments...);
+}
+
+// The table's parts, each in the file that lowers its operators.
+absl::Span<const Operator> FamilyOperators();
+absl::Span<const Operator> MovementOperators();
+absl::Span<const Operator> ArithmeticOperators();
+absl::Span<const Operator> ResizeOperators();
+
+// All of them.
+const std::vector<const Operator*>& Operators();
+
+// Null if there is no row for that opset.
+const Operator* FindOperator(std::string_view name, int64_t opset);
+
+// An entry of Operator::inputs or Operator::attributes.
+struct Parameter {
+  std::string_view name;
+  std::string_view type;
+  bool required = false;
+  bool variadic = false;
+
+  bool is_choice() const { return type.find('|') != std::string_view::npos; }
+
+  // The position of `text` among the strings of `type`.
+  std::optional<int> FindChoice(std::string_view text) const;
+};
+
+std::vector<Parameter> InputsOf(const Operator& op);
+std::vector<Parameter> AttributesOf(const Operator& op);
+std::optional<Parameter> FindAttribute(const Operator& op,
+                                       std::string_view name);
+
+}  // namespace tensord::formats::onnx_format
+
+#endif  // TENSORD_SERVER_FORMATS_ONNX_OPERATORS_H_

@@ -1,0 +1,25 @@
+// Reads ONNX models. docs/operators.md lists what is supported.
+
+#ifndef TENSORD_SERVER_FORMATS_ONNX_READER_H_
+#define TENSORD_SERVER_FORMATS_ONNX_READER_H_
+
+#include <filesystem>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "server/formats/common/model.h"
+
+namespace tensord {
+
+// Reads ONNX's text syntax if the name ends in ".onnxtxt", and otherwise the
+// binary format. External data must lie in the file's folder or below it.
+//
+// The file may hold anything. Errors are one line of UTF-8: UNIMPLEMENTED, with
+// everything that is not supported; RESOURCE_EXHAUSTED past a limit; NOT_FOUND
+// for a file that cannot be read; and otherwise INVALID_ARGUMENT.
+absl::StatusOr<std::unique_ptr<const Model>> ReadOnnxModel(
+    const std::filesystem::path& file);
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_FORMATS_ONNX_READER_H_

@@ -1,0 +1,126 @@
+#include "server/formats/onnx/survey.h"
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/status_macros.h"
+#include "server/formats/common/errors.h"
+#include "server/formats/onnx/operators.h"
+#include "server/formats/onnx/tensors.h"
+
+namespace tensord::formats::onnx_format {
+namespace {
+
+bool IsStandard(std::string_view domain) {
+  return domain.empty() || domain == "ai.onnx";
+}
+
+absl::StatusOr<int64_t> Opset(const onnx::ModelProto& model) {
+  for (const onnx::OperatorSetIdProto& set : model.opset_import()) {
+    if (!IsStandard(set.domain())) continue;
+    if (set.version() < 1) {
+      return Invalid("opset: ", set.version(), " is below 1");
+    }
+    return set.version();
+  }
+  // Opsets came with the third version of the format.
+  const bool early = model.ir_version() == 1 || model.ir_version() == 2;
+  if (early || !model.opset_import().empty()) return 1;
+  return Invalid("the model names no opset; the file may be truncated");
+}
+
+class Surveyor {
+ public:
+  explicit Surveyor(int64_t opset) : opset_(opset) {
+    if (opset > kNewestOpset) {
+      missing_.Add(
+          absl::StrCat("opset ", opset, " (the newest is ", kNewestOpset, ")"));
+    }
+  }
+
+  absl::Status status() const { return missing_.status(); }
+
+  void Visit(const onnx::GraphProto& graph) {
+    for (const auto& input : graph.input()) Visit(input.type());
+    for (const auto& output : graph.output()) Visit(output.type());
+    for (const auto& tensor : graph.initializer()) {
+      VisitType(tensor.data_type());
+    }
+    if (!graph.sparse_initializer().empty()) missing_.Add("sparse tensors");
+    for (const onnx::NodeProto& node : graph.node()) {
+      const Operator* op = Find(node);
+      for (const onnx::AttributeProto& attribute : node.attribute()) {
+        if (op != nullptr) Visit(*op, attribute);
+        if (attribute.has_g()) Visit(attribute.g());
+      }
+    }
+  }
+
+ private:
+  const Operator* Find(const onnx::NodeProto& node) {
+    const std::string name = Printable(node.op_type());
+    if (!IsStandard(node.domain())) {
+      missing_.Add(absl::StrCat(Printable(node.domain()), ".", name));
+      return nullptr;
+    }
+    const Operator* op = FindOperator(name, opset_);
+    if (op != nullptr) return op;
+    if (FindOperator(name, kNewestOpset) != nullptr) {
+      missing_.Add(absl::StrCat(name, " in opset ", opset_));
+    } else {
+      missing_.Add(name.empty() ? "a node without an operator" : name);
+    }
+    return nullptr;
+  }
+
+  void Visit(const Operator& op, const onnx::AttributeProto& attribute) {
+    const std::optional<Parameter> known = FindAttribute(op, attribute.name());
+    if (!known) {
+      missing_.Add(
+          absl::StrCat(op.name, " with ", Printable(attribute.name())));
+    } else if (known->type == "dtype") {
+      VisitType(attribute.i());
+    } else if (known->type == "tensor") {
+      VisitType(attribute.t().data_type());
+    } else if (known->is_choice() && attribute.has_s() &&
+               !known->FindChoice(attribute.s())) {
+      missing_.Add(absl::StrCat(op.name, " with ", known->name, "=",
+                                Printable(attribute.s())));
+    }
+  }
+
+  void Visit(const onnx::TypeProto& type) {
+    if (type.has_tensor_type()) {
+      VisitType(type.tensor_type().elem_type());
+    } else if (type.value_case() != onnx::TypeProto::VALUE_NOT_SET) {
+      missing_.Add("values other than dense tensors");
+    }
+  }
+
+  void VisitType(int64_t code) {
+    if (code == onnx::TensorProto::UNDEFINED || ToDType(code)) return;
+    const int narrow = static_cast<int>(code);
+    missing_.Add(
+        narrow == code && onnx::TensorProto::DataType_IsValid(narrow)
+            ? absl::StrCat("type ", onnx::TensorProto::DataType_Name(narrow))
+            : absl::StrCat("type ", code));
+  }
+
+  int64_t opset_;
+  Unsupported missing_;
+};
+
+}  // namespace
+
+absl::StatusOr<int> Survey(const onnx::ModelProto& model) {
+  if (!model.has_graph()) {
+    return Invalid("the model has no graph; the file may be truncated");
+  }
+  ABSL_ASSIGN_OR_RETURN(const int64_t opset, Opset(model));
+  Surveyor surveyor(opset);
+  surveyor.Visit(model.graph());
+  ABSL_RETURN_IF_ERROR(surveyor.status());
+  return static_cast<int>(opset);
+}
+
+}  // namespace tensord::formats::onnx_format

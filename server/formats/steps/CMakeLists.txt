@@ -1,0 +1,1 @@
+tensord_library(kernels protos_native server_graph_ir)

@@ -1,0 +1,187 @@
+// The operators that have a kernel of their own: the four families, the
+// resizes, softmax and top-k.
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "kernels/pad/pad.h"
+#include "kernels/pool/pool.h"
+#include "kernels/reduce/reduce.h"
+#include "kernels/resize/resize.h"
+#include "kernels/softmax/softmax.h"
+#include "kernels/top_k/top_k.h"
+#include "kernels/transpose/transpose.h"
+#include "server/formats/common/errors.h"
+#include "server/formats/common/movement.h"
+#include "server/formats/tflite/call.h"
+#include "server/formats/tflite/operators.h"
+
+namespace tensord::formats::tflite_format {
+namespace {
+
+absl::StatusOr<PadSpec> ReadPaddings(const Call& call) {
+  const Dims expected = {call.type().rank(), 2};
+  if (call.type(1).shape != expected) {
+    return Invalid("paddings: the shape is ", ToString(call.type(1).shape),
+                   " but must be ", ToString(expected));
+  }
+  ABSL_ASSIGN_OR_RETURN(const Dims pairs, call.Ints("paddings", call.input(1)));
+  PadSpec spec;
+  for (size_t i = 0; i < pairs.size(); ++i) {
+    if (pairs[i] < 0) return Invalid("paddings: ", pairs[i], " is negative");
+    (i % 2 == 0 ? spec.begin : spec.end).push_back(pairs[i]);
+  }
+  return spec;
+}
+
+// The constant is taken as a stored value, whatever its own quantization.
+Expr Pad(const Call& call) {
+  ABSL_ASSIGN_OR_RETURN(PadSpec spec, ReadPaddings(call));
+  if (!call.Has(2)) return call.Add(std::move(spec), {call.input()});
+  return PadWith(call, call.input(), std::move(spec), call.input(2));
+}
+
+Expr MirrorPad(const Call& call) {
+  ABSL_ASSIGN_OR_RETURN(PadSpec spec, ReadPaddings(call));
+  spec.mode = call.options<file::MirrorPad>().mode() == file::Mirror::REFLECT
+                  ? PadMode::kReflect
+                  : PadMode::kSymmetric;
+  return call.Add(std::move(spec), {call.input()});
+}
+
+Expr Transpose(const Call& call) {
+  ABSL_ASSIGN_OR_RETURN(const Dims listed, call.Ints("perm", call.input(1)));
+  const int rank = call.type().rank();
+  ABSL_RETURN_IF_ERROR(CheckLength("perm", listed.size(), rank));
+  ABSL_ASSIGN_OR_RETURN(Dims perm, ResolveAxes("perm", listed, rank));
+  return call.Add(TransposeSpec{std::move(perm)}, {call.input()});
+}
+
+Expr Reduce(const Call& call, ReduceKind kind) {
+  ABSL_ASSIGN_OR_RETURN(const Dims listed, call.Ints("axes", call.input(1)));
+  ReduceSpec spec{.kind = kind,
+                  .keep_dims = call.options<file::Reducer>().keep_dims(),
+                  .noop_with_empty_axes = true};
+  const TensorType type = call.type();
+  for (const int64_t entry : listed) {
+    ABSL_ASSIGN_OR_RETURN(const int axis,
+                          ResolveAxis("axes", entry, type.rank()));
+    // TFLite allows repeats.
+    if (std::ranges::count(spec.axes, axis) == 0) spec.axes.push_back(axis);
+  }
+  if (type.quantization) spec.output_quantization = call.output().quantization;
+  return call.Add(std::move(spec), {call.input()});
+}
+
+Expr ArgReduce(const Call& call, ReduceKind kind) {
+  ABSL_ASSIGN_OR_RETURN(const int64_t axis, call.OneInt("axis", call.input(1)));
+  return call.Cast(
+      call.Add(ReduceSpec{.kind = kind, .axes = {axis}}, {call.input()}),
+      call.output().dtype);
+}
+
+Expr Pool(const Call& call, PoolKind kind) {
+  const auto& options = call.options<file::Pool>();
+  ABSL_ASSIGN_OR_RETURN(const Activation activation,
+                        ToActivation(options.fused()));
+  return call.Add(PoolSpec{.kind = kind,
+                           .layout = PoolLayout::kChannelsLast,
+                           .window = {options.window_h(), options.window_w()},
+                           .strides = {options.stride_h(), options.stride_w()},
+                           .padding = options.padding() == file::Padding::SAME
+                                          ? PoolPadding::kSameUpper
+                                          : PoolPadding::kValid,
+                           .activation = activation},
+                  {call.input()});
+}
+
+Expr L2Normalize(const Call& call) {
+  const Expr x = call.Real();
+  const Expr norm = call.Add(
+      ReduceSpec{.kind = ReduceKind::kL2, .axes = {-1}, .keep_dims = true},
+      {x});
+  return call.Activate(
+      call.Map(ElementOp::kDiv, {x, call.MapWith(ElementOp::kMax, norm, 1e-6)}),
+      call.options<file::L2Norm>().fused());
+}
+
+template <typename Options>
+Expr Resize(const Call& call, ResizeMode mode) {
+  const auto& options = call.options<Options>();
+  ABSL_ASSIGN_OR_RETURN(const Dims size, call.Ints("size", call.input(1)));
+  ABSL_RETURN_IF_ERROR(CheckLength("size", size.size(), 2));
+  const Dims from = call.type().shape;
+  ABSL_RETURN_IF_ERROR(CheckLength("the input's shape", from.size(), 4));
+  ResizeSpec spec{.shape = {from[0], size[0], size[1], from[3]},
+                  .mode = mode,
+                  .coordinates = ResizeCoordinates::kAsymmetric,
+                  .rounding = ResizeRounding::kFloor};
+  if (options.align_corners() && options.half_pixel_centers()) {
+    return Invalid("align_corners and half_pixel_centers exclude each other");
+  }
+  if (options.align_corners()) {
+    spec.coordinates = ResizeCoordinates::kAlignCorners;
+    spec.rounding = ResizeRounding::kHalfUp;
+  } else if (options.half_pixel_centers()) {
+    spec.coordinates = mode == ResizeMode::kLinear
+                           ? ResizeCoordinates::kHalfPixel
+                           : ResizeCoordinates::kHalfPixelForNearest;
+  }
+  return call.Add(std::move(spec), {call.input()});
+}
+
+Expr Softmax(const Call& call) {
+  const float beta = call.options<file::Softmax>().beta();
+  return call.Add(SoftmaxSpec{}, {beta == 1 ? call.Real()
+                                            : call.MapWith(ElementOp::kMul,
+                                                           call.Real(), beta)});
+}
+
+Expr LogSoftmax(const Call& call) {
+  return call.Add(SoftmaxSpec{.log = true}, {call.Real()});
+}
+
+absl::StatusOr<Values> TopK(const Call& call) {
+  ABSL_RETURN_IF_ERROR(CheckLength("outputs", call.count_outputs(), 2));
+  ABSL_ASSIGN_OR_RETURN(const int64_t k, call.OneInt("k", call.input(1)));
+  ABSL_ASSIGN_OR_RETURN(
+      const Values best,
+      call.builder().AddMultiple(TopKSpec{.k = k}, {call.input()}));
+  return Collect({best[0], call.Cast(best[1], call.output(1).dtype)});
+}
+
+using enum file::Code;
+
+constexpr Operator kFamilyTable[] = {
+    {PAD, {2}, Pad},
+    {PADV2, {2, 3}, Pad},
+    {MIRROR_PAD, {2}, MirrorPad},
+    {TRANSPOSE, {2}, Transpose},
+    {SUM, {2}, With<Reduce, ReduceKind::kSum>},
+    {MEAN, {2}, With<Reduce, ReduceKind::kMean>},
+    {REDUCE_MAX, {2}, With<Reduce, ReduceKind::kMax>},
+    {REDUCE_MIN, {2}, With<Reduce, ReduceKind::kMin>},
+    {REDUCE_PROD, {2}, With<Reduce, ReduceKind::kProd>},
+    {REDUCE_ANY, {2}, With<Reduce, ReduceKind::kAny>},
+    {REDUCE_ALL, {2}, With<Reduce, ReduceKind::kAll>},
+    {ARG_MAX, {2}, With<ArgReduce, ReduceKind::kArgMax>},
+    {ARG_MIN, {2}, With<ArgReduce, ReduceKind::kArgMin>},
+    {MAX_POOL_2D, {1}, With<Pool, PoolKind::kMax>},
+    {AVERAGE_POOL_2D, {1}, With<Pool, PoolKind::kAverage>},
+    {L2_POOL_2D, {1}, With<Pool, PoolKind::kRms>},
+    {L2_NORMALIZATION, {1}, L2Normalize},
+    {RESIZE_BILINEAR, {2}, With<Resize<file::Bilinear>, ResizeMode::kLinear>},
+    {RESIZE_NEAREST_NEIGHBOR,
+     {2},
+     With<Resize<file::Nearest>, ResizeMode::kNearest>},
+    {SOFTMAX, {1}, Softmax},
+    {LOG_SOFTMAX, {1}, LogSoftmax},
+    {TOPK_V2, {2}, TopK},
+};
+
+}  // namespace
+
+absl::Span<const Operator> FamilyOperators() { return kFamilyTable; }
+
+}  // namespace tensord::formats::tflite_format

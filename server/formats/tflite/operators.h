@@ -1,0 +1,57 @@
+// The table of TFLite operators.
+
+#ifndef TENSORD_SERVER_FORMATS_TFLITE_OPERATORS_H_
+#define TENSORD_SERVER_FORMATS_TFLITE_OPERATORS_H_
+
+#include <variant>
+
+#include "absl/status/statusor.h"
+#include "absl/types/span.h"
+#include "schema_generated.h"
+#include "server/formats/common/emitter.h"
+
+namespace tensord::formats::tflite_format {
+
+class Call;
+
+// How many inputs an operator takes.
+struct Arity {
+  int least;
+  int most = least;
+};
+inline constexpr Arity kOneOrMore = {1, kMaxListLength};
+
+struct Operator {
+  file::Code code;
+  Arity inputs;
+  // A result in floats is quantized if the file declares that. One in stored
+  // values takes on the declared quantization, as it does in TFLite.
+  std::variant<Expr (*)(const Call&), absl::StatusOr<Values> (*)(const Call&)>
+      lower;
+};
+
+// Binds a lowering's further arguments, for a row of the table.
+template <auto kLower, auto... kArguments>
+auto With(const Call& call) {
+  return kLower(call, kArguments...);
+}
+
+// The table's parts, each in the file that lowers its operators.
+absl::Span<const Operator> FamilyOperators();
+absl::Span<const Operator> MovementOperators();
+absl::Span<const Operator> ArithmeticOperators();
+
+// Null if there is no row.
+inline const Operator* FindOperator(file::Code code) {
+  for (const auto part :
+       {FamilyOperators(), MovementOperators(), ArithmeticOperators()}) {
+    for (const Operator& op : part) {
+      if (op.code == code) return &op;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace tensord::formats::tflite_format
+
+#endif  // TENSORD_SERVER_FORMATS_TFLITE_OPERATORS_H_

@@ -1,0 +1,68 @@
+// A TFLite file's main subgraph, checked and ready to be lowered.
+
+#ifndef TENSORD_SERVER_FORMATS_TFLITE_PROGRAM_H_
+#define TENSORD_SERVER_FORMATS_TFLITE_PROGRAM_H_
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "kernels/core/shape.h"
+#include "kernels/core/tensor_type.h"
+#include "schema_generated.h"
+#include "server/formats/common/model.h"
+#include "server/graph/ir/constant.h"
+
+namespace tensord::formats::tflite_format {
+
+struct Operator;
+
+inline constexpr int kMaxTensors = 1 << 17;
+inline constexpr int kMaxNodes = 1 << 16;
+// Of all nodes' inputs and outputs together.
+inline constexpr int kMaxLinks = 1 << 20;
+
+// In place of a tensor's index.
+inline constexpr int kOmitted = -1;
+
+struct Tensor {
+  DType dtype = DType::kFloat32;
+  std::optional<Quantization> quantization;
+  std::optional<Constant> constant;
+};
+
+struct Node {
+  const Operator* op;
+  const file::Operator* source;
+  Dims inputs;  // Each has a value by now, or is optional and kOmitted.
+  Dims outputs;
+  std::string context;  // "node 3 (PAD): "
+};
+
+struct Program {
+  Signature signature;
+  std::vector<Tensor> tensors;
+  std::vector<Node> nodes;
+  Dims inputs;
+  Dims outputs;
+};
+
+// `bytes` may hold anything, and must outlive the result.
+absl::StatusOr<Program> Translate(std::string_view bytes);
+
+// A list that the file may leave out.
+template <typename T>
+size_t SizeOf(const flatbuffers::Vector<T>* list) {
+  return list == nullptr ? 0 : list->size();
+}
+
+// Its entries, unless there are more than `limit`.
+absl::StatusOr<Dims> ReadList(std::string_view field,
+                              const flatbuffers::Vector<int32_t>* list,
+                              int64_t limit);
+
+}  // namespace tensord::formats::tflite_format
+
+#endif  // TENSORD_SERVER_FORMATS_TFLITE_PROGRAM_H_

@@ -1,0 +1,25 @@
+// Reads TFLite models. docs/operators.md lists what is supported.
+
+#ifndef TENSORD_SERVER_FORMATS_TFLITE_READER_H_
+#define TENSORD_SERVER_FORMATS_TFLITE_READER_H_
+
+#include <filesystem>
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "server/formats/common/model.h"
+
+namespace tensord {
+
+// The model is the file's first subgraph. Ports take their names from its
+// signature, if it has one, and answer to their tensors' names too.
+//
+// The file may hold anything. Errors are one line of UTF-8: UNIMPLEMENTED, with
+// everything that is not supported; RESOURCE_EXHAUSTED past a limit; NOT_FOUND
+// for a file that cannot be read; and otherwise INVALID_ARGUMENT.
+absl::StatusOr<std::unique_ptr<const Model>> ReadTfliteModel(
+    const std::filesystem::path& file);
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_FORMATS_TFLITE_READER_H_

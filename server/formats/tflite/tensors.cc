@@ -1,0 +1,140 @@
+#include "server/formats/tflite/tensors.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+
+namespace tensord::formats::tflite_format {
+namespace {
+
+std::optional<DType> ToDType(file::TensorType type) {
+  using enum file::TensorType;
+  constexpr std::pair<file::TensorType, DType> kTypes[] = {
+      {BOOL, DType::kBool},         {UINT8, DType::kUint8},
+      {UINT16, DType::kUint16},     {UINT32, DType::kUint32},
+      {UINT64, DType::kUint64},     {INT8, DType::kInt8},
+      {INT16, DType::kInt16},       {INT32, DType::kInt32},
+      {INT64, DType::kInt64},       {FLOAT16, DType::kFloat16},
+      {FLOAT32, DType::kFloat32},   {FLOAT64, DType::kFloat64},
+      {BFLOAT16, DType::kBfloat16},
+  };
+  for (const auto& [theirs, ours] : kTypes) {
+    if (theirs == type) return ours;
+  }
+  return std::nullopt;
+}
+
+// Writers put records of quantization on other types too, which mean nothing.
+size_t CountScales(const file::Tensor& tensor) {
+  using enum file::TensorType;
+  const file::TensorType type = tensor.type();
+  if (type != UINT8 && type != INT8 && type != INT16) return 0;
+  return tensor.quantization() ? SizeOf(tensor.quantization()->scale()) : 0;
+}
+
+absl::StatusOr<std::optional<Quantization>> ReadQuantization(
+    const file::Tensor& tensor, DType dtype) {
+  if (CountScales(tensor) == 0) return std::nullopt;
+  const file::Quantization& record = *tensor.quantization();
+  const float scale = record.scale()->Get(0);
+  if (scale == 0) {
+    return std::nullopt;  // How TFLite says "not quantized".
+  }
+  int64_t zero_point = 0;
+  if (SizeOf(record.zero_point()) > 0) {
+    // The verifier vouches only for an alignment of 4.
+    std::memcpy(&zero_point, record.zero_point()->Data(), sizeof zero_point);
+  }
+  if (!std::in_range<int32_t>(zero_point)) {
+    return Invalid("quantization.zero_point: ", zero_point, " does not fit ",
+                   dtype);
+  }
+  const Quantization quantization{scale, static_cast<int32_t>(zero_point)};
+  ABSL_RETURN_IF_ERROR(Validate("quantization", quantization, dtype));
+  return quantization;
+}
+
+}  // namespace
+
+void SurveyTensor(const file::Tensor& tensor, Unsupported& unsupported) {
+  if (!ToDType(tensor.type())) {
+    const std::string_view name = file::EnumNameTensorType(tensor.type());
+    unsupported.Add(
+        name.empty()
+            ? absl::StrCat("type number ", +static_cast<int8_t>(tensor.type()))
+            : absl::StrCat("type ", name));
+  }
+  if (CountScales(tensor) > 1) unsupported.Add("quantization per channel");
+  if (tensor.is_variable()) unsupported.Add("variable tensors");
+  if (tensor.sparsity() != nullptr) unsupported.Add("sparse tensors");
+  if (tensor.external_buffer() != 0) unsupported.Add("external buffers");
+}
+
+absl::StatusOr<std::optional<Dims>> DeclaredShape(const file::Tensor& tensor) {
+  const bool dynamic = SizeOf(tensor.shape_signature()) > 0;
+  ABSL_ASSIGN_OR_RETURN(
+      Dims shape,
+      ReadList("rank", dynamic ? tensor.shape_signature() : tensor.shape(),
+               kMaxRank));
+  if (shape.empty() && !tensor.has_rank()) return std::nullopt;
+  return shape;
+}
+
+absl::StatusOr<Tensor> TensorReader::Read(const file::Tensor& tensor) {
+  Tensor result{.dtype = ToDType(tensor.type()).value_or(DType::kFloat32)};
+  ABSL_ASSIGN_OR_RETURN(result.quantization,
+                        ReadQuantization(tensor, result.dtype));
+  ABSL_ASSIGN_OR_RETURN(Dims shape, ReadList("rank", tensor.shape(), kMaxRank));
+  ABSL_ASSIGN_OR_RETURN(const std::string_view data, Buffer(tensor.buffer()));
+  if (data.empty() && std::ranges::count(shape, 0) == 0) return result;
+
+  TensorType type{result.dtype, std::move(shape), result.quantization};
+  ABSL_RETURN_IF_ERROR(Validate(type));
+  if (type.bytes() != std::ssize(data)) {
+    return Invalid("its buffer has ", data.size(), " bytes, but ",
+                   ToString(type), " needs ", type.bytes());
+  }
+  ABSL_ASSIGN_OR_RETURN(result.constant, Share(std::move(type), data));
+  return result;
+}
+
+absl::StatusOr<std::string_view> TensorReader::Buffer(uint32_t index) const {
+  if (index == 0) return std::string_view();
+  if (index >= SizeOf(model_.buffers())) {
+    return Invalid("buffer: ", index, " is not below the number of buffers, ",
+                   SizeOf(model_.buffers()));
+  }
+  const file::Buffer& buffer = *model_.buffers()->Get(index);
+  // Large models keep their buffers after the FlatBuffer. 1 is a placeholder.
+  if (buffer.offset() > 1) {
+    if (buffer.offset() > bytes_.size() ||
+        buffer.size() > bytes_.size() - buffer.offset()) {
+      return Invalid("its ", buffer.size(), " bytes at offset ",
+                     buffer.offset(), " end past the file's ", bytes_.size());
+    }
+    return bytes_.substr(buffer.offset(), buffer.size());
+  }
+  if (buffer.data() == nullptr) return std::string_view();
+  return std::string_view(reinterpret_cast<const char*>(buffer.data()->data()),
+                          buffer.data()->size());
+}
+
+absl::StatusOr<Constant> TensorReader::Share(TensorType type,
+                                             std::string_view data) {
+  const std::pair key(data.data(), data.size());
+  if (const auto found = constants_.find(key); found != constants_.end()) {
+    return found->second.As(std::move(type));
+  }
+  copied_ += data.size();
+  if (copied_ > bytes_.size()) return Invalid("its buffer overlaps another");
+  Constant constant(std::move(type), [&](std::byte* out) {
+    std::ranges::copy(data, reinterpret_cast<char*>(out));
+  });
+  constants_.emplace(key, constant);
+  return constant;
+}
+
+}  // namespace tensord::formats::tflite_format

@@ -1,0 +1,46 @@
+// Reads a TFLite file's tensors: their types and any elements.
+
+#ifndef TENSORD_SERVER_FORMATS_TFLITE_TENSORS_H_
+#define TENSORD_SERVER_FORMATS_TFLITE_TENSORS_H_
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "absl/container/btree_map.h"
+#include "absl/status/statusor.h"
+#include "server/formats/common/errors.h"
+#include "server/formats/tflite/program.h"
+
+namespace tensord::formats::tflite_format {
+
+// Notes what tensord lacks to hold `tensor`.
+void SurveyTensor(const file::Tensor& tensor, Unsupported& unsupported);
+
+// With Port::kAnyLength for what may vary. Nothing if the rank is unknown.
+absl::StatusOr<std::optional<Dims>> DeclaredShape(const file::Tensor& tensor);
+
+class TensorReader {
+ public:
+  // `model` has been verified, and `bytes` is its whole file.
+  TensorReader(const file::Model& model, std::string_view bytes)
+      : model_(model), bytes_(bytes) {}
+
+  // `tensor` has passed SurveyTensor().
+  absl::StatusOr<Tensor> Read(const file::Tensor& tensor);
+
+ private:
+  absl::StatusOr<std::string_view> Buffer(uint32_t index) const;
+  absl::StatusOr<Constant> Share(TensorType type, std::string_view data);
+
+  const file::Model& model_;
+  std::string_view bytes_;
+  // By address and size, since many tensors may name one buffer.
+  absl::btree_map<std::pair<const char*, size_t>, Constant> constants_;
+  size_t copied_ = 0;
+};
+
+}  // namespace tensord::formats::tflite_format
+
+#endif  // TENSORD_SERVER_FORMATS_TFLITE_TENSORS_H_

@@ -1,0 +1,2 @@
+tensord_library(
+  server_runtime server_frontends_grpc_transport server_formats_steps utf8_range::utf8_validity)

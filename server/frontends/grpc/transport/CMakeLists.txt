@@ -1,0 +1,4 @@
+tensord_library(
+  protos_health protos_reflection server_frontends_grpc_wire 
+  server_runtime_scheduler server_serving_access server_telemetry
+  absl::flat_hash_map absl::random_random OpenSSL::SSL)

@@ -1,0 +1,87 @@
+// Builds a Graph, checking each operation and the limits as it goes.
+
+#ifndef TENSORD_SERVER_GRAPH_IR_BUILDER_H_
+#define TENSORD_SERVER_GRAPH_IR_BUILDER_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/status/statusor.h"
+#include "server/graph/ir/graph.h"
+#include "server/graph/ir/limits.h"
+
+namespace tensord {
+
+// Small operations on constants are evaluated at once, so arithmetic on shapes
+// leaves no nodes behind. Errors start with the name of a field, for the caller
+// to say whose it is. Not thread-safe.
+class GraphBuilder {
+ public:
+  // Copies an input's elements to the address given.
+  using ReadElements = std::function<absl::Status(std::byte*)>;
+
+  explicit GraphBuilder(const Limits& limits) : limits_(limits) {}
+
+  // Adds the graph's next input. Without `read`, Evaluate() fails with
+  // FAILED_PRECONDITION for whatever depends on its elements.
+  absl::StatusOr<Value> AddInput(TensorType type, ReadElements read = nullptr);
+
+  Value AddConstant(Constant constant) {
+    return graph_.AddConstant(std::move(constant));
+  }
+
+  // Returns the operation's outputs, or the first of them.
+  absl::StatusOr<Values> AddMultiple(Operation operation, Values inputs);
+  absl::StatusOr<Value> Add(Operation operation, Values inputs);
+
+  // The same elements in another shape. Costs nothing to run.
+  absl::StatusOr<Value> Reshape(Value value, Dims shape);
+
+  // The same stored values with other quantization, or none. Likewise free.
+  absl::StatusOr<Value> SetQuantization(
+      Value value, std::optional<Quantization> quantization);
+
+  // A copy, since adding to the graph would invalidate a reference.
+  TensorType type(Value value) const { return graph_.type(value); }
+
+  // The elements of `value`, for amounts and axes. If they depend on an input's
+  // elements, that input becomes a setting: the graph holds for those alone.
+  absl::StatusOr<Constant> Evaluate(Value value);
+
+  // The positions of the inputs that have become settings.
+  const std::vector<int>& settings() const { return settings_; }
+
+  // Becomes the Node::context of what is added from now on.
+  void set_context(std::string context) { context_ = std::move(context); }
+
+  Graph Finish(Values outputs) &&;
+
+ private:
+  struct Input {
+    int position;
+    ReadElements read;
+  };
+
+  absl::Status CheckTensor(const TensorType& type) const;
+  absl::Status ReadSetting(Value value);
+  bool CanFold(int node) const;
+  absl::Status Fold(int node);
+
+  Limits limits_;
+  Graph graph_;
+  absl::flat_hash_map<Value, Input> inputs_;
+  absl::flat_hash_map<Value, int> producers_;
+  std::vector<int64_t> node_work_;
+  std::vector<int> settings_;
+  std::string context_;
+  int64_t work_ = 0;
+  int64_t folded_work_ = 0;
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_GRAPH_IR_BUILDER_H_

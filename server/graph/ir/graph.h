@@ -1,0 +1,60 @@
+// The one form that native steps and model files all take: operations on
+// tensors whose shapes are known.
+
+#ifndef TENSORD_SERVER_GRAPH_IR_GRAPH_H_
+#define TENSORD_SERVER_GRAPH_IR_GRAPH_H_
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/inlined_vector.h"
+#include "kernels/core/tensor_type.h"
+#include "server/graph/ir/constant.h"
+#include "server/graph/ir/operation.h"
+
+namespace tensord {
+
+// A tensor of a graph: an index into Graph::tensors.
+using Value = int;
+using Values = absl::InlinedVector<Value, 4>;
+
+struct Node {
+  Operation operation;
+  Values inputs;
+  Values outputs;
+
+  // Starts the message of an error that only the elements can cause.
+  std::string context;
+};
+
+struct Graph {
+  struct Tensor {
+    TensorType type;
+    std::optional<Constant> constant;
+  };
+
+  std::vector<Tensor> tensors;
+  std::vector<Node> nodes;  // Each comes after those that it reads from.
+  Values inputs;
+  Values outputs;
+
+  const TensorType& type(Value value) const { return tensors[value].type; }
+  std::vector<TensorType> types(const Values& values) const;
+
+  Value AddTensor(TensorType type);
+  Value AddConstant(Constant constant);
+
+  // For each value: how often it is a node's input or the graph's output.
+  std::vector<int> CountReaders() const;
+
+  // For each value: the node that computes it, or null.
+  std::vector<const Node*> FindProducers() const;
+
+  // Drops the nodes and constants that no output depends on.
+  void Prune();
+};
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_GRAPH_IR_GRAPH_H_

@@ -1,0 +1,33 @@
+// What one request may ask for. Going past a limit is RESOURCE_EXHAUSTED.
+
+#ifndef TENSORD_SERVER_GRAPH_IR_LIMITS_H_
+#define TENSORD_SERVER_GRAPH_IR_LIMITS_H_
+
+#include <cstdint>
+
+namespace tensord {
+
+struct Limits {
+  // Of any input, intermediate or output.
+  int64_t max_tensor_bytes = int64_t{256} << 20;
+
+  // An operation costs the larger of its input and output in elements, or what
+  // its InferredTypes says if that is more.
+  int64_t max_work = int64_t{1} << 33;
+};
+
+// Operations in a graph, those evaluated while planning included.
+inline constexpr int kMaxNodes = 1 << 16;
+
+// An input's elements can decide a plan, as pad amounts do. They then become
+// part of its key in the cache, so such an input is small.
+inline constexpr int64_t kMaxSettingBytes = 1 << 10;
+
+// What may be evaluated while planning: bytes in one result, and units of work
+// in all. Other constant expressions run with each request.
+inline constexpr int64_t kMaxFoldedBytes = 64 << 10;
+inline constexpr int64_t kMaxFoldedWork = 1 << 20;
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_GRAPH_IR_LIMITS_H_

@@ -1,0 +1,1 @@
+tensord_library(kernels server_graph_ir)

@@ -1,0 +1,28 @@
+// Makes a graph cheaper to run.
+
+#ifndef TENSORD_SERVER_GRAPH_PASSES_FUSE_H_
+#define TENSORD_SERVER_GRAPH_PASSES_FUSE_H_
+
+#include <cstdint>
+
+#include "server/graph/ir/graph.h"
+
+namespace tensord {
+
+struct FusionOptions {
+  // What a tile of an intermediate should take, so that a few fit a
+  // second-level cache. One of under twice this size is left whole.
+  int64_t tile_bytes = 128 << 10;
+
+  // Copying a tile in shorter runs than this costs more than tiling saves.
+  int64_t min_run_bytes = 512;
+};
+
+// Simplifies the graph, joins its elementwise programs, then puts each chain of
+// nodes with large tensors between them into one node that runs in tiles. The
+// choices depend on the graph alone, so no result depends on the threads.
+Graph Fuse(Graph graph, const FusionOptions& options = {});
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_GRAPH_PASSES_FUSE_H_

@@ -1,0 +1,75 @@
+#include "server/graph/passes/rewriter.h"
+
+#include <algorithm>
+#include <iterator>
+#include <numeric>
+#include <utility>
+
+namespace tensord {
+namespace {
+
+// Rules that move a node back along a chain stop after so many moves, which
+// keeps both the stack and the time for a node bounded.
+constexpr int kMaxDepth = 8;
+
+}  // namespace
+
+Graph Rewriter::Apply(absl::Span<const Rule> rules, Graph graph) {
+  Rewriter(rules, graph).Run();
+  graph.Prune();
+  return graph;
+}
+
+void Rewriter::Run() {
+  const std::vector<int> readers = graph_.CountReaders();
+  for (const int count : readers) uses_.push_back({.readers = count});
+  std::vector<Value> current(graph_.tensors.size());
+  std::iota(current.begin(), current.end(), 0);
+
+  for (Node& node : graph_.nodes) {
+    for (Value& input : node.inputs) input = current[input];
+    const Value output = node.outputs[0];
+    const std::optional<Value> replacement =
+        node.outputs.size() == 1
+            ? Replace({node.operation, node.inputs, type(output)})
+            : std::nullopt;
+    if (replacement) {
+      current[output] = *replacement;
+      uses_[*replacement].readers += readers[output] - 1;
+    } else {
+      uses_[output].producer = &nodes_.emplace_back(std::move(node));
+    }
+  }
+  for (Value& output : graph_.outputs) output = current[output];
+  graph_.nodes.assign(std::move_iterator(nodes_.begin()),
+                      std::move_iterator(nodes_.end()));
+}
+
+Value Rewriter::Add(Operation operation, Values inputs) {
+  TensorType result = operation.InferFor(graph_.types(inputs))->outputs[0];
+  if (const auto replacement = Replace({operation, inputs, result})) {
+    return *replacement;
+  }
+  const Value output = graph_.AddTensor(std::move(result));
+  nodes_.push_back({std::move(operation), std::move(inputs), {output}});
+  uses_.push_back({&nodes_.back()});
+  return output;
+}
+
+std::optional<Value> Rewriter::Replace(const Candidate& candidate) {
+  const auto empty = [&](Value v) { return graph_.type(v).elements() == 0; };
+  if (depth_ == kMaxDepth || candidate.result.elements() == 0 ||
+      std::ranges::any_of(candidate.inputs, empty)) {
+    return std::nullopt;
+  }
+  std::optional<Value> replacement;
+  ++depth_;
+  for (const Rule rule : rules_) {
+    replacement = rule(candidate, *this);
+    if (replacement) break;
+  }
+  --depth_;
+  return replacement;
+}
+
+}  // namespace tensord

@@ -1,0 +1,18 @@
+// The rules that take work out of a graph.
+
+#ifndef TENSORD_SERVER_GRAPH_PASSES_SIMPLIFY_H_
+#define TENSORD_SERVER_GRAPH_PASSES_SIMPLIFY_H_
+
+#include "server/graph/ir/graph.h"
+
+namespace tensord {
+
+// Drops no-ops, merges transposes, folds pads into pools and products into
+// sums, and puts transposes, casts and broadcasts after the operations that
+// shrink their input. No tensor grows, and the only change to a result is the
+// order in which a sum rounds.
+Graph Simplify(Graph graph);
+
+}  // namespace tensord
+
+#endif  // TENSORD_SERVER_GRAPH_PASSES_SIMPLIFY_H_

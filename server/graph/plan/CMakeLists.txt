@@ -1,0 +1,1 @@
+tensord_library(server_graph_passes absl::synchronization)

@@ -1,1 +1,0 @@
-tensord_library(kernels_copy server_scheduler gRPC::grpc++ protobuf::libprotobuf)

@@ -1,0 +1,115 @@
+#include "server/runtime/memory/buffer_pool.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <iterator>
+
+#include "kernels/core/shape.h"
+
+namespace tensord {
+namespace {
+
+constexpr int64_t kAlignment = 64;
+constexpr int64_t kHugePage = 2 << 20;
+
+// malloc reuses smaller blocks well enough by itself.
+constexpr int64_t kSmallestPooled = 128 << 10;
+
+// Keeps the search for a spare short.
+constexpr size_t kMaxSpares = 256;
+
+// Eight sizes for each doubling, so at most an eighth is wasted.
+int64_t Capacity(int64_t bytes) {
+  const auto step = static_cast<int64_t>(std::bit_floor<uint64_t>(bytes) / 8);
+  return RoundUp(std::max<int64_t>(bytes, 1), std::max(step, kAlignment));
+}
+
+std::byte* Map(int64_t capacity) {
+  void* const data = mmap(nullptr, capacity, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (data == MAP_FAILED) return nullptr;
+  if (capacity >= kHugePage) madvise(data, capacity, MADV_HUGEPAGE);
+  return static_cast<std::byte*>(data);
+}
+
+}  // namespace
+
+void ReturnToPool::operator()(std::byte* data) const {
+  if (pool == nullptr) {
+    std::free(data - capacity);
+  } else {
+    pool->Return(data, capacity);
+  }
+}
+
+BufferPool::~BufferPool() {
+  for (const Spare& spare : spares_) munmap(spare.data, spare.capacity);
+}
+
+Buffer BufferPool::Take(int64_t bytes) {
+  if (bytes < kSmallestPooled) {
+    // aligned_alloc misses malloc's per-thread cache.
+    auto* const block =
+        static_cast<std::byte*>(std::malloc(bytes + kAlignment));
+    if (block == nullptr) return nullptr;
+    const int64_t skipped = -reinterpret_cast<uintptr_t>(block) % kAlignment;
+    return Buffer(block + skipped, {nullptr, skipped});
+  }
+  const int64_t capacity = Capacity(bytes);
+  std::unique_lock lock(mutex_);
+  taken_bytes_ += capacity;
+  // The newest is the likeliest to be in a cache still.
+  const auto spare = std::ranges::find(spares_.rbegin(), spares_.rend(),
+                                       capacity, &Spare::capacity);
+  if (spare != spares_.rend()) {
+    Buffer buffer(spare->data, {this, capacity});
+    spare_bytes_ -= capacity;
+    spares_.erase(std::next(spare).base());
+    return buffer;
+  }
+  Evict(lock, /*stale_too=*/false);
+  lock.unlock();
+  Buffer buffer(Map(capacity), {this, capacity});
+  if (buffer == nullptr) {
+    lock.lock();
+    taken_bytes_ -= capacity;
+  }
+  return buffer;
+}
+
+void BufferPool::Trim() {
+  std::unique_lock lock(mutex_);
+  Evict(lock, /*stale_too=*/true);
+  for (Spare& spare : spares_) spare.stale = true;
+}
+
+int64_t BufferPool::spare_bytes() const {
+  const std::lock_guard lock(mutex_);
+  return spare_bytes_;
+}
+
+void BufferPool::Return(std::byte* data, int64_t capacity) {
+  std::unique_lock lock(mutex_);
+  taken_bytes_ -= capacity;
+  spare_bytes_ += capacity;
+  spares_.push_back({data, capacity});
+  Evict(lock, /*stale_too=*/false);
+}
+
+void BufferPool::Evict(std::unique_lock<std::mutex>& lock, bool stale_too) {
+  while (!spares_.empty() &&
+         (spare_bytes_ + taken_bytes_ > limit_ || spares_.size() > kMaxSpares ||
+          (stale_too && spares_.front().stale))) {
+    const Spare oldest = spares_.front();
+    spares_.pop_front();
+    spare_bytes_ -= oldest.capacity;
+    lock.unlock();  // Unmapping a large buffer takes milliseconds.
+    munmap(oldest.data, oldest.capacity);
+    lock.lock();
+  }
+}
+
+}  // namespace tensord

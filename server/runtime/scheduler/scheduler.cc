@@ -1,0 +1,222 @@
+#include "server/runtime/scheduler/scheduler.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "base/status.h"
+
+namespace tensord {
+namespace {
+
+constexpr Clock::time_point kNever = Clock::time_point::max();
+
+// How many tiny jobs' worth one submission may run on the caller's thread.
+constexpr int kTinyJobsInline = 16;
+
+// How long the caller of a split polls for its helpers before it sleeps.
+constexpr std::chrono::microseconds kLastTaskWait(30);
+
+}  // namespace
+
+// A ParallelFor() in progress. It lives on its caller's stack.
+struct Scheduler::Split {
+  bool RunNext(int lane) {
+    const int64_t index = next++;
+    if (index < count) task(index, lane);
+    return index < count;
+  }
+
+  const int64_t count;
+  const Task task;
+  const int lanes;
+  std::atomic<int64_t> next = 0;
+
+  // Changed under the scheduler's mutex.
+  int next_lane = 1;
+  std::atomic<int> helpers = 0;
+  std::condition_variable helpers_left;
+};
+
+Scheduler::Scheduler(Options options)
+    : options_(std::move(options)),
+      queue_(options_.batch),
+      busy_since_(options_.threads, kNever),
+      free_workers_(options_.threads) {
+  for (int worker = 0; worker < options_.threads; ++worker) {
+    workers_.emplace_back(&Scheduler::Work, this, worker);
+  }
+}
+
+Scheduler::~Scheduler() {
+  StopDelaying();
+  const std::lock_guard lock(mutex_);
+  ending_ = true;
+  wake_.notify_all();
+}
+
+void Scheduler::Submit(Jobs jobs, bool pipelined) {
+  if (AreTiny(jobs)) {
+    const size_t step = options_.batch.max_size;
+    for (size_t at = 0; at < jobs.size(); at += step) {
+      RunBatch(absl::MakeSpan(jobs).subspan(at, step), SerialPool());
+    }
+    return;
+  }
+
+  int wakes = 0;
+  {
+    const Clock::time_point now = Clock::now();
+    std::unique_lock lock(mutex_);
+    if (jobs.size() == 1 && !pipelined &&
+        queue_.MaySkip(jobs[0]->cost(), free_workers_ - skipping_, now)) {
+      ++skipping_;
+      lock.unlock();
+      RunBatch(absl::MakeSpan(jobs), SerialPool());
+      --skipping_;
+      return;
+    }
+    for (std::unique_ptr<Job>& job : jobs) {
+      if (queue_.size() == options_.max_queued) break;
+      if (job->cancellation().requested) continue;
+      queue_.Push(std::move(job), now);
+      wakes = std::min(wakes + 1, free_workers_);
+    }
+    queued_ = queue_.size();
+  }
+  while (wakes-- > 0) wake_.notify_one();
+
+  for (const std::unique_ptr<Job>& job : jobs) {
+    if (job == nullptr) continue;
+    if (job->cancellation().requested) {
+      job->Abandon(Cancelled());
+    } else {
+      job->Abandon(absl::UnavailableError(
+          absl::StrCat("queue: it is full at ", options_.max_queued,
+                       " requests; try again")));
+    }
+  }
+}
+
+void Scheduler::Cancel(Cancellation& cancellation) {
+  Jobs removed;
+  {
+    const std::lock_guard lock(mutex_);
+    cancellation.requested = true;
+    removed = queue_.Remove(cancellation);
+    queued_ = queue_.size();
+  }
+  for (const std::unique_ptr<Job>& job : removed) job->Abandon(Cancelled());
+}
+
+void Scheduler::StopDelaying() {
+  const std::lock_guard lock(mutex_);
+  queue_.StopDelaying();
+  wake_.notify_all();
+}
+
+int64_t Scheduler::queued() const { return queued_; }
+
+Clock::duration Scheduler::stalled_for() const {
+  const std::lock_guard lock(mutex_);
+  const Clock::time_point latest = std::ranges::max(busy_since_);
+  return latest == kNever ? Clock::duration::zero() : Clock::now() - latest;
+}
+
+bool Scheduler::AreTiny(const Jobs& jobs) const {
+  if (options_.batch.max_delay > Clock::duration::zero()) return false;
+  int64_t total = 0;
+  for (const std::unique_ptr<Job>& job : jobs) {
+    if (job->cost() > options_.tiny_cost) return false;
+    total += job->cost();
+  }
+  return total <= kTinyJobsInline * options_.tiny_cost;
+}
+
+void Scheduler::RunBatch(absl::Span<std::unique_ptr<Job>> batch,
+                         ThreadPool& pool) const {
+  const int size = static_cast<int>(batch.size());
+  if (options_.on_batch) options_.on_batch(size);
+  for (std::unique_ptr<Job>& job : batch) {
+    if (job->cancellation().requested) {
+      job->Abandon(Cancelled());
+    } else {
+      job->Run(pool, size);
+    }
+    job.reset();
+  }
+}
+
+void Scheduler::Work(int worker) {
+  pthread_setname_np(pthread_self(), "tensord-worker");
+  std::unique_lock lock(mutex_);
+  while (true) {
+    const Clock::time_point now = Clock::now();
+    BatchQueue::Decision decision = queue_.Pop(free_workers_, now);
+    if (!decision.batch.empty()) {
+      queued_ = queue_.size();
+      --free_workers_;
+      busy_since_[worker] = now;
+      // What is left may be a batch that no sleeping worker has a timer for.
+      if (queued_ > 0 && free_workers_ > 0) wake_.notify_one();
+      lock.unlock();
+      RunBatch(absl::MakeSpan(decision.batch), *this);
+      lock.lock();
+      ++free_workers_;
+      busy_since_[worker] = kNever;
+    } else if (Help(lock)) {
+      continue;
+    } else if (ending_) {
+      return;
+    } else if (decision.ask_again == kNever) {
+      wake_.wait(lock);
+    } else {
+      wake_.wait_until(lock, decision.ask_again);
+    }
+  }
+}
+
+// Joins a split, if one has room. Requests come first, so a helper leaves as
+// soon as one is queued, and counts as free all along.
+bool Scheduler::Help(std::unique_lock<std::mutex>& lock) {
+  const auto open = std::ranges::find_if(splits_, [](const Split* split) {
+    return split->next_lane < split->lanes && split->next < split->count;
+  });
+  if (open == splits_.end() || queued_ > 0) return false;
+  Split& split = **open;
+  const int lane = split.next_lane++;
+  ++split.helpers;
+  lock.unlock();
+  while (queued_ == 0 && split.RunNext(lane)) {
+  }
+  lock.lock();
+  if (--split.helpers == 0) split.helpers_left.notify_one();
+  return true;
+}
+
+void Scheduler::ParallelFor(int64_t count, Task task) {
+  Split split{count, task, static_cast<int>(std::min<int64_t>(size(), count))};
+  if (split.lanes <= 1) return SerialPool().ParallelFor(count, task);
+
+  std::unique_lock lock(mutex_);
+  splits_.push_back(&split);
+  int wakes = std::min(split.lanes - 1, free_workers_);
+  lock.unlock();
+  while (wakes-- > 0) wake_.notify_one();
+
+  while (split.RunNext(0)) {
+  }
+  // The helpers are on their last tasks, which often end sooner than this
+  // thread could sleep and be woken.
+  const Clock::time_point patience = Clock::now() + kLastTaskWait;
+  while (split.helpers > 0 && Clock::now() < patience) {
+  }
+  lock.lock();
+  std::erase(splits_, &split);
+  split.helpers_left.wait(lock, [&] { return split.helpers == 0; });
+}
+
+}  // namespace tensord

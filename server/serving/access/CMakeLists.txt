@@ -1,0 +1,1 @@
+tensord_library(base absl::synchronization OpenSSL::SSL)

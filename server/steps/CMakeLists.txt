@@ -1,1 +1,0 @@
-tensord_library(protos_native server_graph)

@@ -1,1 +1,0 @@
-tensord_test(server_rpc_native)

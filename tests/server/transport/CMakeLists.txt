@@ -1,0 +1,1 @@
+tensord_test(server_frontends_grpc_transport)
