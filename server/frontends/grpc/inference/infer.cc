@@ -265,7 +265,7 @@ Method InferMethod(const Context& context, bool streams) {
                 context.executor.Submit(std::move(jobs), /*pipelined=*/streams);
               },
           .streams = streams,
-          .unread = context.unknown};
+          .refusals = context.unknown};
 }
 
 }  // namespace

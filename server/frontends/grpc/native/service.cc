@@ -121,7 +121,7 @@ void Service::AddMethods(Methods& methods) {
                   Run(form, message, std::move(exchange));
                 },
             .streams = form == Form::kStream,
-            .unread = metrics(Operation::kUnknown)};
+            .refusals = metrics(Operation::kUnknown)};
   };
   const std::string service = "/tensord.v1.TensorService/";
   methods[service + "Run"] = run(Form::kAlone);
@@ -134,7 +134,7 @@ void Service::AddMethods(Methods& methods) {
             if (!response.ok()) return exchange.Fail(response.status());
             exchange.Reply(*std::move(response));
           },
-      .unread = metrics(Operation::kUnknown)};
+      .refusals = metrics(Operation::kUnknown)};
 }
 
 void Service::Run(Form form, const Message& message, Exchange exchange) {

@@ -68,7 +68,7 @@ Call::Call(grpc::CallbackServerContext& context, const Method& method,
     : context_(context),
       method_(method),
       host_(host),
-      peer_(method.unread ? context.peer() : "") {}
+      peer_(method.refusals ? context.peer() : "") {}
 
 void Call::Start() { Advance(Lock(mutex_)); }
 
@@ -122,7 +122,7 @@ void Call::OnTurn(bool admitted) {
 void Call::OnReadDone(bool ok) {
   auto message = std::make_shared<wire::Slices>();
   ok = ok && incoming_.Dump(message.get()).ok();
-  if (ok && method_.unread) {
+  if (ok && method_.refusals) {
     host_.sizes.Learn(peer_, static_cast<int64_t>(incoming_.Length()));
   }
   incoming_.Clear();
@@ -224,7 +224,7 @@ bool Call::HasRoom() const {
 
 // Nothing if the next message is not worth reading.
 std::optional<int64_t> Call::GuessSize() {
-  if (!method_.unread) return 0;
+  if (!method_.refusals) return 0;
   const std::optional<int64_t> known = host_.sizes.Guess(peer_);
   // A stream may stay silent for long, so a stranger's gets the benefit.
   if (method_.streams) return known.value_or(0);
@@ -282,8 +282,8 @@ void Call::Write() {
 void Call::StopReading(absl::Status why) {
   if (std::exchange(input_, Input::kOver) == Input::kOver) return;
   status_ = std::move(why);
-  if (method_.unread && !method_.streams) {
-    method_.unread->Finished(status_.code(), Clock::now() - start_);
+  if (method_.refusals && !method_.streams) {
+    method_.refusals->Finished(status_.code(), Clock::now() - start_);
     if (!absl::IsCancelled(status_)) LogFailure(status_);
   }
 }

@@ -79,7 +79,7 @@ grpc::ServerGenericBidiReactor* Dispatcher::CreateReactor(
   const Method& method = found->second;
   const absl::StatusOr<Call*> call = Accept(*context, method);
   if (!call.ok()) {
-    if (method.unread) method.unread->Finished(call.status().code(), {});
+    if (method.refusals) method.refusals->Finished(call.status().code(), {});
     return new Refusal(call.status(), *context);
   }
   (*call)->Start();
@@ -94,7 +94,7 @@ absl::StatusOr<Call*> Dispatcher::Accept(grpc::CallbackServerContext& context,
   }
   const auto call = std::make_shared<Call>(context, method, host_);
   const std::lock_guard lock(mutex_);
-  if (draining_ && (method.streams || method.unread)) {
+  if (draining_ && (method.streams || method.refusals)) {
     return absl::UnavailableError("the server is stopping");
   }
   if (calls_.size() >= kMaxCalls && method.needs_token) {

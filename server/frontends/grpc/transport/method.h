@@ -23,9 +23,9 @@ struct Method {
   bool streams = false;
   bool needs_token = true;
 
-  // Set for methods whose messages carry tensors. Those wait their turn to be
-  // read, and are counted here if they never are.
-  std::shared_ptr<RequestMetrics> unread;
+  // Counts the calls that end before `handle` has seen a message. Set for just
+  // the methods that take tensors: the others take only small messages.
+  std::shared_ptr<RequestMetrics> refusals;
 };
 
 // By path: "/tensord.v1.TensorService/Run".
