@@ -54,6 +54,19 @@ grpc::ChannelArguments Arguments(const ClientOptions& options) {
   // By default, a server that came back could go unnoticed for two minutes.
   arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
   arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1000);
+  // A lost connection prompts a new look-up of the name, but by default only
+  // 30 s after the last. This is soon enough for a call's retries to benefit.
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 100);
+  // A frozen replica keeps its connection open, and so its turn. Pings go out
+  // between calls too, since calls with short deadlines are seldom open when
+  // one is due.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 5'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // The first is the documented setting, and the second the one that gRPC
+  // obeys. On a slow link, a ping waits behind the tensors sent before it.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 15'000);
+  arguments.SetInt("grpc.http2.ping_timeout_ms", 15'000);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   // An http_proxy variable meant for the web would capture even loopback.
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);

@@ -51,6 +51,22 @@ def _options(max_attempts: int) -> list[tuple[str, Any]]:
         # By default, a server that came back could go unnoticed for two minutes.
         ("grpc.initial_reconnect_backoff_ms", 100),
         ("grpc.max_reconnect_backoff_ms", 1000),
+        # Despite its name, this is the time that an attempt to connect is given. By
+        # default, a replica that has vanished would hold calls up for 20 s.
+        ("grpc.min_reconnect_backoff_ms", 3000),
+        # A lost connection prompts a new look-up of the name, but by default only 30 s
+        # after the last. This is soon enough for a call's retries to benefit.
+        ("grpc.dns_min_time_between_resolutions_ms", 100),
+        # A frozen replica keeps its connection open, and so its turn. Pings go out
+        # between calls too, since calls with short deadlines are seldom open when one
+        # is due.
+        ("grpc.keepalive_time_ms", 5000),
+        ("grpc.keepalive_permit_without_calls", 1),
+        ("grpc.http2.max_pings_without_data", 0),
+        # The first is the documented setting, and the second the one that gRPC obeys.
+        # On a slow link, a ping waits behind the tensors sent before it.
+        ("grpc.keepalive_timeout_ms", 15_000),
+        ("grpc.http2.ping_timeout_ms", 15_000),
         ("grpc.use_local_subchannel_pool", 1),
         ("grpc.enable_http_proxy", 0),
     ]
