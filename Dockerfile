@@ -31,7 +31,7 @@ LABEL org.opencontainers.image.title="tensord" \
 COPY --from=build /root-fs /
 ENV PATH=/opt/tensord/bin \
     TENSORD_LISTEN=[::]:8001 \
-    TENSORD_METRICS_LISTEN=0.0.0.0:8002
+    TENSORD_METRICS_LISTEN=[::]:8002
 USER 65532:65532
 EXPOSE 8001 8002
 HEALTHCHECK --interval=10s --timeout=5s CMD ["tensorctl", "health", "--timeout=4s"]

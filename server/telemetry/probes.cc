@@ -1,6 +1,7 @@
 #include "server/telemetry/probes.h"
 
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include <cerrno>
 
@@ -17,6 +18,16 @@ httplib::Server::Handler Probe(const std::function<bool()>& passes,
         response.status = ok ? 200 : 503;
         response.set_content(ok ? "ok\n" : failure, "text/plain");
       };
+}
+
+// "::" means every interface, of both families. As gRPC does, this reads it as
+// "0.0.0.0" where the kernel has no IPv6.
+std::string UsableHost(const std::string& host) {
+  if (host != "::") return host;
+  const int trial = socket(AF_INET6, SOCK_STREAM, 0);
+  if (trial < 0) return "0.0.0.0";
+  close(trial);
+  return host;
 }
 
 }  // namespace
@@ -52,9 +63,10 @@ absl::StatusOr<std::unique_ptr<ProbeServer>> ProbeServer::Start(
     setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
   });
 
+  const std::string usable = UsableHost(host);
   errno = 0;
-  probes->port_ = port == 0 ? server.bind_to_any_port(host)
-                            : (server.bind_to_port(host, port) ? port : -1);
+  probes->port_ = port == 0 ? server.bind_to_any_port(usable)
+                            : (server.bind_to_port(usable, port) ? port : -1);
   if (probes->port_ < 0) {
     return absl::UnavailableError(errno == 0 ? "no such host"
                                              : std::strerror(errno));
