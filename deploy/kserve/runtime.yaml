@@ -24,6 +24,19 @@ spec:
         - --drain-timeout=20s
       ports:
         - {name: h2c, containerPort: 8001, protocol: TCP}
+      # KServe's own probe would pass as soon as the port is open, before the model
+      # has loaded.
+      startupProbe:
+        httpGet: {path: /readyz, port: 8002}
+        periodSeconds: 1
+        failureThreshold: 300
+      livenessProbe:
+        httpGet: {path: /healthz, port: 8002}
+        timeoutSeconds: 5
+      readinessProbe:
+        httpGet: {path: /readyz, port: 8002}
+        periodSeconds: 5
+        timeoutSeconds: 4
       resources:
         requests: {cpu: "1", memory: 1Gi}
         limits: {cpu: "1", memory: 1Gi}

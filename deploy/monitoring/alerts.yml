@@ -8,6 +8,14 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is down or not ready"
 
+      # With no pod there is no target, and so no series for the rule above.
+      - alert: TensordDown
+        expr: absent(up{job="tensord"})
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Prometheus finds no tensord to scrape
+
       - alert: TensordRefusing
         expr: |
           sum by (job) (rate(tensord_requests_total{code="UNAVAILABLE"}[5m]))

@@ -34,3 +34,16 @@ tests:
         exp_alerts:
           - exp_labels: {job: tensord, instance: a, severity: critical}
             exp_annotations: {summary: a is down or not ready}
+
+  # The last pod goes away.
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="tensord",instance="a"}', values: 1x20 stale}
+      - {series: 'up{job="other",instance="b"}', values: 1x40}
+    alert_rule_test:
+      - {alertname: TensordDown, eval_time: 20m, exp_alerts: []}
+      - alertname: TensordDown
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {job: tensord, severity: critical}
+            exp_annotations: {summary: Prometheus finds no tensord to scrape}
