@@ -5,6 +5,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "server/graph/plan/planner.h"
 
 namespace tensord {
 
@@ -145,7 +146,7 @@ Executor::Executor(const Options& options, Metrics& metrics)
 std::shared_ptr<const Plan> Executor::AddPlan(std::string key,
                                               const Graph& graph) {
   auto plan = std::make_shared<const Plan>(
-      graph, KernelOptions{options_.backend, options_.threads});
+      *MakePlan(graph, {options_.backend, options_.threads}));
   plans_.Insert(std::move(key), plan);
   return plan;
 }

@@ -14,6 +14,7 @@
 #include "google/protobuf/json/json.h"
 #include "hwy/targets.h"
 #include "server/formats/steps/steps.h"
+#include "server/graph/plan/planner.h"
 #include "tensord/v1/tensord.pb.h"
 
 namespace tensord::bench {
@@ -106,7 +107,7 @@ Contest::Contest(Graph graph, int64_t integers_below)
 }
 
 Plan Contest::MakePlan(const KernelOptions& options) {
-  Plan plan(graph_, options);
+  Plan plan = *tensord::MakePlan(graph_, {options.backend, options.threads});
   if (plan.workspace_bytes() > workspace_.bytes) {
     workspace_ = Buffers({{DType::kUint8, {plan.workspace_bytes()}}});
   }

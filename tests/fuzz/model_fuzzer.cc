@@ -19,6 +19,8 @@
 #include "server/formats/tflite/reader.h"
 #include "server/graph/ir/builder.h"
 #include "server/graph/plan/plan.h"
+#include "server/graph/plan/planner.h"
+#include "server/graph/plan/weight_store.h"
 
 namespace tensord {
 namespace {
@@ -75,7 +77,10 @@ absl::Status Run(const Model& model, int64_t length) {
     ABSL_ASSIGN_OR_RETURN(values.emplace_back(), builder.AddInput(type, zeros));
   }
   ABSL_ASSIGN_OR_RETURN(Values results, model.Build(values, builder));
-  const Plan plan(std::move(builder).Finish(std::move(results)), {});
+  WeightStore weights;
+  ABSL_ASSIGN_OR_RETURN(const Plan plan,
+                        MakePlan(std::move(builder).Finish(std::move(results)),
+                                 {.weights = &weights}));
 
   Buffers buffers;
   std::vector<const std::byte*> inputs;

@@ -54,7 +54,7 @@ absl::Status Frame::Lower(const Node& node) {
 
 Value Frame::Read(Slot slot) {
   if (!values_[slot]) {
-    values_[slot] = builder_.AddConstant(*program_.initializers[slot]);
+    values_[slot] = builder_.AddWeight(*program_.initializers[slot]);
   }
   return *values_[slot];
 }
@@ -67,7 +67,7 @@ Values Call::inputs() const {
 
 Expr Call::operator[](std::string_view name) const {
   if (const Constant* value = constant(name)) {
-    return builder().AddConstant(*value);
+    return builder().AddWeight(*value);
   }
   const Slot slot = node_.input(name);
   if (slot == kOmitted) return Invalid(name, ": is missing");

@@ -53,7 +53,7 @@ class Frame {
   Value Read(int64_t index) {
     const std::optional<Constant>& constant = program_.tensors[index].constant;
     if (constant && values_[index] == kOmitted) {
-      values_[index] = builder_.AddConstant(*constant);
+      values_[index] = builder_.AddWeight(*constant);
     }
     return values_[index];
   }

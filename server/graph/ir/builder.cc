@@ -52,6 +52,7 @@ absl::StatusOr<Value> GraphBuilder::AddInput(TensorType type,
   const Value value = graph_.AddTensor(std::move(type));
   inputs_[value] = {static_cast<int>(graph_.inputs.size()), std::move(read)};
   graph_.inputs.push_back(value);
+  variables_.insert(value);
   return value;
 }
 
@@ -64,8 +65,18 @@ absl::StatusOr<Values> GraphBuilder::AddMultiple(Operation operation,
   }
   const std::vector<TensorType> types = graph_.types(inputs);
   ABSL_ASSIGN_OR_RETURN(InferredTypes inferred, operation.InferFor(types));
+  const bool variable = std::ranges::any_of(
+      inputs, [&](Value input) { return variables_.contains(input); });
   for (const TensorType& type : inferred.outputs) {
-    ABSL_RETURN_IF_ERROR(CheckTensor(type)).SetPrepend() << "result.";
+    // The limit is on what a request makes, and not on a weight in another
+    // form.
+    const bool exempt =
+        !variable && std::ranges::any_of(types, [&](const TensorType& input) {
+          return type.elements() <= input.elements();
+        });
+    ABSL_RETURN_IF_ERROR(exempt ? Validate(type) : CheckTensor(type))
+            .SetPrepend()
+        << "result.";
   }
   const int64_t work =
       operation.As<AliasSpec>() ? 0 : Cost::Of(types, inferred).work;
@@ -80,11 +91,15 @@ absl::StatusOr<Values> GraphBuilder::AddMultiple(Operation operation,
   for (TensorType& type : inferred.outputs) {
     outputs.push_back(graph_.AddTensor(std::move(type)));
     producers_[outputs.back()] = index;
+    if (variable) variables_.insert(outputs.back());
   }
-  graph_.nodes.push_back(
-      {std::move(operation), std::move(inputs), outputs, context_});
+  Node& node = graph_.nodes.emplace_back(
+      Node{std::move(operation), std::move(inputs), outputs});
+  if (!graph_.contexts.empty()) {
+    node.origins = {static_cast<int>(graph_.contexts.size() - 1)};
+  }
   node_work_.push_back(work);
-  if (CanFold(index)) {
+  if (CanFold(index) && (work == 0 || !ReadsLargeWeight(node))) {
     ABSL_RETURN_IF_ERROR(Fold(index));
   }
   return outputs;
@@ -119,7 +134,7 @@ absl::StatusOr<Constant> GraphBuilder::Evaluate(Value value) {
     wanted.pop_back();
     if (graph_.tensors[next].constant) continue;
     if (inputs_.contains(next)) {
-      ABSL_RETURN_IF_ERROR(ReadSetting(next));
+      ABSL_RETURN_IF_ERROR(ReadShapeInput(next));
     } else if (const int node = producers_.at(next);
                nodes.insert(node).second) {
       const Values& inputs = graph_.nodes[node].inputs;
@@ -153,25 +168,33 @@ absl::Status GraphBuilder::CheckTensor(const TensorType& type) const {
                    " (--max-tensor-size)"));
 }
 
-absl::Status GraphBuilder::ReadSetting(Value value) {
+absl::Status GraphBuilder::ReadShapeInput(Value value) {
   const Input& input = inputs_.at(value);
   Graph::Tensor& tensor = graph_.tensors[value];
   if (input.read == nullptr) {
     return absl::FailedPreconditionError(
         "value: it depends on an input whose elements are not given");
   }
-  if (tensor.type.bytes() > kMaxSettingBytes) {
+  if (tensor.type.bytes() > kMaxShapeInputBytes) {
     return absl::ResourceExhaustedError(absl::StrCat(
         "value: it decides a shape, but depends on the elements of the input ",
         ToString(tensor.type), "; such an input may have at most ",
-        kMaxSettingBytes, " bytes"));
+        kMaxShapeInputBytes, " bytes"));
   }
   absl::Status read;
   Constant constant(tensor.type, [&](std::byte* at) { read = input.read(at); });
   ABSL_RETURN_IF_ERROR(read);
   tensor.constant = std::move(constant);
-  settings_.push_back(input.position);
+  shape_inputs_.push_back(input.position);
   return absl::OkStatus();
+}
+
+bool GraphBuilder::ReadsLargeWeight(const Node& node) const {
+  return std::ranges::any_of(node.inputs, [&](Value input) {
+    const std::optional<Constant>& constant = graph_.tensors[input].constant;
+    return constant && constant->is_weight() &&
+           constant->type().bytes() > kMaxShapeInputBytes;
+  });
 }
 
 bool GraphBuilder::CanFold(int node) const {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/statusor.h"
 #include "server/graph/ir/graph.h"
 #include "server/graph/ir/limits.h"
@@ -17,8 +18,9 @@
 namespace tensord {
 
 // Small operations on constants are evaluated at once, so arithmetic on shapes
-// leaves no nodes behind. Errors start with the name of a field, for the caller
-// to say whose it is. Not thread-safe.
+// leaves no nodes behind; those on weights are left to the WeightStore. Errors
+// start with the name of a field, for the caller to say whose it is. Not
+// thread-safe.
 class GraphBuilder {
  public:
   // Copies an input's elements to the address given.
@@ -32,6 +34,11 @@ class GraphBuilder {
 
   Value AddConstant(Constant constant) {
     return graph_.AddConstant(std::move(constant));
+  }
+
+  // For a constant that the model keeps, and adds to each of its graphs.
+  Value AddWeight(const Constant& constant) {
+    return AddConstant(constant.AsWeight());
   }
 
   // Returns the operation's outputs, or the first of them.
@@ -49,14 +56,16 @@ class GraphBuilder {
   TensorType type(Value value) const { return graph_.type(value); }
 
   // The elements of `value`, for amounts and axes. If they depend on an input's
-  // elements, that input becomes a setting: the graph holds for those alone.
+  // elements, that becomes a shape input: the graph holds for those alone.
   absl::StatusOr<Constant> Evaluate(Value value);
 
-  // The positions of the inputs that have become settings.
-  const std::vector<int>& settings() const { return settings_; }
+  // The positions of the inputs that have become shape inputs.
+  const std::vector<int>& shape_inputs() const { return shape_inputs_; }
 
-  // Becomes the Node::context of what is added from now on.
-  void set_context(std::string context) { context_ = std::move(context); }
+  // Says where what is added from now on comes from. See Graph::contexts.
+  void set_context(std::string context) {
+    graph_.contexts.push_back(std::move(context));
+  }
 
   Graph Finish(Values outputs) &&;
 
@@ -67,7 +76,8 @@ class GraphBuilder {
   };
 
   absl::Status CheckTensor(const TensorType& type) const;
-  absl::Status ReadSetting(Value value);
+  absl::Status ReadShapeInput(Value value);
+  bool ReadsLargeWeight(const Node& node) const;
   bool CanFold(int node) const;
   absl::Status Fold(int node);
 
@@ -75,9 +85,9 @@ class GraphBuilder {
   Graph graph_;
   absl::flat_hash_map<Value, Input> inputs_;
   absl::flat_hash_map<Value, int> producers_;
+  absl::flat_hash_set<Value> variables_;  // They depend on an input.
   std::vector<int64_t> node_work_;
-  std::vector<int> settings_;
-  std::string context_;
+  std::vector<int> shape_inputs_;
   int64_t work_ = 0;
   int64_t folded_work_ = 0;
 };

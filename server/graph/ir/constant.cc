@@ -33,4 +33,10 @@ Constant Constant::As(TensorType type) const {
   return constant;
 }
 
+Constant Constant::AsWeight() const {
+  Constant constant = *this;
+  constant.is_weight_ = true;
+  return constant;
+}
+
 }  // namespace tensord

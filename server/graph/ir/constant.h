@@ -37,9 +37,15 @@ class Constant {
   // The same elements as another type of equal size.
   Constant As(TensorType type) const;
 
+  // A weight's elements belong to a model version, and outlast any one graph.
+  // So they count against no plan, and their address says which they are.
+  Constant AsWeight() const;
+  bool is_weight() const { return is_weight_; }
+
  private:
   TensorType type_;
   std::shared_ptr<std::byte[]> data_;
+  bool is_weight_ = false;
 };
 
 }  // namespace tensord

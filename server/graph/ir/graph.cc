@@ -1,9 +1,16 @@
 #include "server/graph/ir/graph.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace tensord {
+
+void Merge(const Origins& more, Origins& origins) {
+  Origins all;
+  std::ranges::set_union(origins, more, std::back_inserter(all));
+  origins.assign(all.end() - std::min(all.size(), kMaxOrigins), all.end());
+}
 
 std::vector<TensorType> Graph::types(const Values& values) const {
   std::vector<TensorType> result;

@@ -19,13 +19,19 @@ namespace tensord {
 using Value = int;
 using Values = absl::InlinedVector<Value, 4>;
 
+// Which nodes of a model's file an operation does the work of: indices into
+// Graph::contexts, in rising order.
+using Origins = absl::InlinedVector<int, 4>;
+
+// Adds `more` to `origins`, which keep only their last kMaxOrigins.
+inline constexpr size_t kMaxOrigins = 32;
+void Merge(const Origins& more, Origins& origins);
+
 struct Node {
   Operation operation;
   Values inputs;
   Values outputs;
-
-  // Starts the message of an error that only the elements can cause.
-  std::string context;
+  Origins origins;
 };
 
 struct Graph {
@@ -38,6 +44,9 @@ struct Graph {
   std::vector<Node> nodes;  // Each comes after those that it reads from.
   Values inputs;
   Values outputs;
+
+  // Each starts the errors of one node of the file: "node 'pool' (MaxPool): ".
+  std::vector<std::string> contexts;
 
   const TensorType& type(Value value) const { return tensors[value].type; }
   std::vector<TensorType> types(const Values& values) const;
@@ -54,6 +63,14 @@ struct Graph {
   // Drops the nodes and constants that no output depends on.
   void Prune();
 };
+
+// A line for each input, constant and node, in which values are numbered as
+// they appear. Weights are given by their address, and other constants in full.
+//
+//   %0 = input : FLOAT32[2, 3]
+//   %1 = transpose perm=[1, 0] (%0) : FLOAT32[3, 2]
+//   return %1
+std::string ToString(const Graph& graph);
 
 }  // namespace tensord
 

@@ -19,12 +19,12 @@ struct Limits {
 // Operations in a graph, those evaluated while planning included.
 inline constexpr int kMaxNodes = 1 << 16;
 
-// An input's elements can decide a plan, as pad amounts do. They then become
-// part of its key in the cache, so such an input is small.
-inline constexpr int64_t kMaxSettingBytes = 1 << 10;
+// The elements of a shape input decide the graph, as pad amounts do. They
+// become part of its plan's key in the cache, so such an input is small.
+inline constexpr int64_t kMaxShapeInputBytes = 1 << 10;
 
-// What may be evaluated while planning: bytes in one result, and units of work
-// in all. Other constant expressions run with each request.
+// What may be evaluated while a graph is built: bytes in one result, and units
+// of work in all.
 inline constexpr int64_t kMaxFoldedBytes = 64 << 10;
 inline constexpr int64_t kMaxFoldedWork = 1 << 20;
 

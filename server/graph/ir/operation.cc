@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 
 namespace tensord {
 
@@ -15,6 +16,17 @@ Cost Cost::Of(TensorTypes inputs, const InferredTypes& inferred) {
     }
   }
   return cost;
+}
+
+std::string TypesText(TensorTypes types) {
+  return absl::StrJoin(types, ", ", [](std::string* out, const auto& type) {
+    *out += ToString(type);
+    if (!type.quantization) return;
+    Attributes quantization;
+    quantization.Real("scale", type.quantization->scale)
+        .Int("zero_point", type.quantization->zero_point);
+    absl::StrAppend(out, " ", quantization.text());
+  });
 }
 
 std::string Operation::ToString() const {

@@ -33,6 +33,9 @@ struct Cost {
   static Cost Of(TensorTypes inputs, const InferredTypes& inferred);
 };
 
+// "UINT8[2] scale=0.5 zero_point=3, INT64[]". Equal text means equal types.
+std::string TypesText(TensorTypes types);
+
 // Holds a spec of any kind, so a new kernel needs no entry here. Immutable and
 // cheap to copy.
 class Operation {
@@ -122,8 +125,9 @@ struct Operation::Holder final : AnyHolder {
     if constexpr (requires(Spec early) {
                     HoistOverTranspose(early, perm, input);
                   }) {
-      if (Spec early = spec; HoistOverTranspose(early, perm, input))
+      if (Spec early = spec; HoistOverTranspose(early, perm, input)) {
         return early;
+      }
     }
     return std::nullopt;
   }

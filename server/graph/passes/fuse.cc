@@ -7,7 +7,6 @@
 
 #include "server/graph/ir/alias.h"
 #include "server/graph/passes/join_programs.h"
-#include "server/graph/passes/simplify.h"
 #include "server/graph/passes/tiler.h"
 
 namespace tensord {
@@ -171,6 +170,7 @@ Graph TileTrees(Graph graph, const FusionOptions& options) {
   std::vector<bool> taken(graph.tensors.size());
   Tree tree;
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+    if (options.pool->stop_requested()) break;
     if (taken[node->outputs[0]]) continue;
     std::optional<Node> fused = fuser.Fuse(*node, tree);
     for (const Node* member : tree) taken[member->outputs[0]] = true;
@@ -183,7 +183,7 @@ Graph TileTrees(Graph graph, const FusionOptions& options) {
 }  // namespace
 
 Graph Fuse(Graph graph, const FusionOptions& options) {
-  return TileTrees(JoinPrograms(Simplify(std::move(graph))), options);
+  return TileTrees(JoinPrograms(std::move(graph)), options);
 }
 
 }  // namespace tensord

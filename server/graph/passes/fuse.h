@@ -1,4 +1,4 @@
-// Makes a graph cheaper to run.
+// Makes one node of several, so that less memory is moved.
 
 #ifndef TENSORD_SERVER_GRAPH_PASSES_FUSE_H_
 #define TENSORD_SERVER_GRAPH_PASSES_FUSE_H_
@@ -16,11 +16,14 @@ struct FusionOptions {
 
   // Copying a tile in shorter runs than this costs more than tiling saves.
   int64_t min_run_bytes = 512;
+
+  // Once this asks to stop, the nodes that remain are left as they are.
+  const ThreadPool* pool = &SerialPool();
 };
 
-// Simplifies the graph, joins its elementwise programs, then puts each chain of
-// nodes with large tensors between them into one node that runs in tiles. The
-// choices depend on the graph alone, so no result depends on the threads.
+// Joins the graph's elementwise programs, then puts each chain of nodes with
+// large tensors between them into one node that runs in tiles. The choices
+// depend on the graph alone, so no result depends on the threads.
 Graph Fuse(Graph graph, const FusionOptions& options = {});
 
 }  // namespace tensord

@@ -20,7 +20,9 @@ int IndexOf(Value value, const Values& values) {
 // One node for `nodes`, which are in order. It reads each input once.
 Node Join(absl::Span<const Node* const> nodes) {
   Values inputs, results;
+  Origins origins;
   for (const Node* node : nodes) {
+    Merge(node->origins, origins);
     for (const Value input : node->inputs) {
       if (IndexOf(input, results) == results.size() &&
           IndexOf(input, inputs) == inputs.size()) {
@@ -45,7 +47,8 @@ Node Join(absl::Span<const Node* const> nodes) {
     }
     operands.back() = node->outputs[0];
   }
-  return {std::move(joined), std::move(inputs), nodes.back()->outputs};
+  return {std::move(joined), std::move(inputs), nodes.back()->outputs,
+          std::move(origins)};
 }
 
 bool IsWithinLimits(const Node& node) {

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <iterator>
 #include <numeric>
+#include <ranges>
 #include <utility>
+
+#include "absl/algorithm/container.h"
 
 namespace tensord {
 namespace {
@@ -29,11 +32,13 @@ void Rewriter::Run() {
   for (Node& node : graph_.nodes) {
     for (Value& input : node.inputs) input = current[input];
     const Value output = node.outputs[0];
+    const size_t first_new = nodes_.size();
     const std::optional<Value> replacement =
         node.outputs.size() == 1
             ? Replace({node.operation, node.inputs, type(output)})
             : std::nullopt;
     if (replacement) {
+      PassOnOrigins(node, first_new);
       current[output] = *replacement;
       uses_[*replacement].readers += readers[output] - 1;
     } else {
@@ -54,6 +59,27 @@ Value Rewriter::Add(Operation operation, Values inputs) {
   nodes_.push_back({std::move(operation), std::move(inputs), {output}});
   uses_.push_back({&nodes_.back()});
   return output;
+}
+
+Value Rewriter::AddConstant(Constant constant) {
+  uses_.emplace_back();
+  return graph_.AddConstant(std::move(constant));
+}
+
+// The new nodes do the work of the one that they replace, and of those before
+// it whose results they no longer read.
+void Rewriter::PassOnOrigins(const Node& replaced, size_t first_new) {
+  const std::ranges::subrange added(nodes_.begin() + first_new, nodes_.end());
+  Origins origins = replaced.origins;
+  for (const Value input : replaced.inputs) {
+    const auto reads = [&](const Node& node) {
+      return absl::c_linear_search(node.inputs, input);
+    };
+    if (uses_[input].producer && std::ranges::none_of(added, reads)) {
+      Merge(uses_[input].producer->origins, origins);
+    }
+  }
+  for (Node& node : added) node.origins = origins;
 }
 
 std::optional<Value> Rewriter::Replace(const Candidate& candidate) {

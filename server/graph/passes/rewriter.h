@@ -32,11 +32,18 @@ class Rewriter {
   // The operation must be valid for `inputs`. The rules apply to it in turn.
   Value Add(Operation operation, Values inputs);
 
+  Value AddConstant(Constant constant);
+
   TensorType type(Value value) const { return graph_.type(value); }
+
+  // Nothing unless the elements are known already.
+  std::optional<Constant> ConstantOf(Value value) const {
+    return graph_.tensors[value].constant;
+  }
 
   // How a value is computed from another.
   template <OperationSpec Spec>
-  struct Origin {
+  struct Producer {
     const Spec& spec;
     const Values& inputs;
     bool shared;  // Whether anything but the candidate reads the value.
@@ -44,11 +51,11 @@ class Rewriter {
 
   // Nothing unless a node of this kind computes `value`.
   template <OperationSpec Spec>
-  std::optional<Origin<Spec>> OriginOf(Value value) const {
+  std::optional<Producer<Spec>> ProducerOf(Value value) const {
     const Node* node = uses_[value].producer;
     const Spec* spec = node == nullptr ? nullptr : node->operation.As<Spec>();
     if (spec == nullptr) return std::nullopt;
-    return Origin<Spec>{*spec, node->inputs, uses_[value].readers > 1};
+    return Producer<Spec>{*spec, node->inputs, uses_[value].readers > 1};
   }
 
  private:
@@ -62,6 +69,7 @@ class Rewriter {
 
   void Run();
   std::optional<Value> Replace(const Candidate& candidate);
+  void PassOnOrigins(const Node& replaced, size_t first_new);
 
   absl::Span<const Rule> rules_;
   Graph& graph_;

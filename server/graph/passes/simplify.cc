@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "kernels/copy/concat.h"
+#include "kernels/copy/gather.h"
 #include "kernels/copy/view.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/reduce/reduce.h"
@@ -74,14 +75,14 @@ Replacement DropNoOp(const Candidate& node, Rewriter& graph) {
 Replacement MergeAliases(const Candidate& node, Rewriter& graph) {
   if (node.operation.As<AliasSpec>() == nullptr) return std::nullopt;
   if (graph.type(node.inputs[0]) == node.result) return node.inputs[0];
-  const auto first = graph.OriginOf<AliasSpec>(node.inputs[0]);
+  const auto first = graph.ProducerOf<AliasSpec>(node.inputs[0]);
   if (!first) return std::nullopt;
   return graph.Add(node.operation, first->inputs);
 }
 
 Replacement MergeTransposes(const Candidate& node, Rewriter& graph) {
   const auto* second = node.operation.As<TransposeSpec>();
-  const auto first = graph.OriginOf<TransposeSpec>(node.inputs[0]);
+  const auto first = graph.ProducerOf<TransposeSpec>(node.inputs[0]);
   if (second == nullptr || !first) return std::nullopt;
   const Dims inner = Permutation(first->spec, node.result.rank());
   Dims perm = Permutation(*second, node.result.rank());
@@ -90,7 +91,7 @@ Replacement MergeTransposes(const Candidate& node, Rewriter& graph) {
 }
 
 Replacement ShrinkBeforeTranspose(const Candidate& node, Rewriter& graph) {
-  const auto transpose = graph.OriginOf<TransposeSpec>(node.inputs[0]);
+  const auto transpose = graph.ProducerOf<TransposeSpec>(node.inputs[0]);
   if (!transpose) return std::nullopt;
   const TensorType input = graph.type(node.inputs[0]);
   const std::optional<Operation> early = node.operation.BeforeTranspose(
@@ -104,7 +105,7 @@ Replacement ShrinkBeforeTranspose(const Candidate& node, Rewriter& graph) {
 // If `value` only repeats a tensor along some axes, that tensor, with a length
 // of 1 on those.
 std::optional<Value> Unbroadcast(Value value, Rewriter& graph) {
-  const auto view = graph.OriginOf<ViewSpec>(value);
+  const auto view = graph.ProducerOf<ViewSpec>(value);
   if (!view) return std::nullopt;
   ViewSpec once = view->spec;
   for (size_t axis = 0; axis < once.shape.size(); ++axis) {
@@ -152,7 +153,7 @@ Replacement ReduceBeforeBroadcast(const Candidate& node, Rewriter& graph) {
 Replacement SumWhileMultiplying(const Candidate& node, Rewriter& graph) {
   constexpr int64_t kShortestRow = 16;
   const auto* reduce = node.operation.As<ReduceSpec>();
-  const auto map = graph.OriginOf<ElementwiseSpec>(node.inputs[0]);
+  const auto map = graph.ProducerOf<ElementwiseSpec>(node.inputs[0]);
   if (reduce == nullptr || reduce->kind != ReduceKind::kSum || !map ||
       map->shared || node.result.dtype != DType::kFloat32 ||
       map->inputs.size() != 2 || map->spec.program.size() != 1) {
@@ -161,8 +162,9 @@ Replacement SumWhileMultiplying(const Candidate& node, Rewriter& graph) {
   const Instruction& product = map->spec.program[0];
   const Dims shape = graph.type(node.inputs[0]).shape;
   const auto reduced = ReducedAxes(*reduce, static_cast<int>(shape.size()));
-  if (product.op != ElementOp::kMul || reduced.count() != 1)
+  if (product.op != ElementOp::kMul || reduced.count() != 1) {
     return std::nullopt;
+  }
   const size_t axis = std::countr_zero(reduced.to_ulong());
   const int64_t outer = Product(DimsView(shape).first(axis));
   const int64_t inner = Product(DimsView(shape).subspan(axis + 1));
@@ -187,7 +189,7 @@ Replacement SumWhileMultiplying(const Candidate& node, Rewriter& graph) {
 
 Replacement ResizeBeforeCast(const Candidate& node, Rewriter& graph) {
   const auto* resize = node.operation.As<ResizeSpec>();
-  const auto map = graph.OriginOf<ElementwiseSpec>(node.inputs[0]);
+  const auto map = graph.ProducerOf<ElementwiseSpec>(node.inputs[0]);
   if (resize == nullptr || !map || map->shared ||
       !Shrinks(*resize, graph.type(node.inputs[0]))) {
     return std::nullopt;
@@ -208,7 +210,7 @@ Replacement ResizeBeforeCast(const Candidate& node, Rewriter& graph) {
 
 Replacement FoldPadIntoPool(const Candidate& node, Rewriter& graph) {
   const auto* pool = node.operation.As<PoolSpec>();
-  const auto pad = graph.OriginOf<PadSpec>(node.inputs[0]);
+  const auto pad = graph.ProducerOf<PadSpec>(node.inputs[0]);
   if (pool == nullptr || !pad) return std::nullopt;
   const std::optional<PoolSpec> folded =
       FoldPad(pad->spec, *pool, graph.type(pad->inputs[0]));
@@ -216,10 +218,58 @@ Replacement FoldPadIntoPool(const Candidate& node, Rewriter& graph) {
   return graph.Add(*folded, pad->inputs);
 }
 
+// A power of two has an exact reciprocal, so no bit of the result changes.
+Replacement MultiplyByReciprocal(const Candidate& node, Rewriter& graph) {
+  const auto* map = node.operation.As<ElementwiseSpec>();
+  if (map == nullptr || map->program.size() != 1 || node.inputs.size() != 2 ||
+      map->program[0].op != ElementOp::kDiv ||
+      node.result.dtype != DType::kFloat32) {
+    return std::nullopt;
+  }
+  const auto& operands = map->program[0].operands;
+  const auto divisor = graph.ConstantOf(node.inputs[operands[1]]);
+  if (!divisor || divisor->type().elements() != 1 ||
+      operands[0] == operands[1]) {
+    return std::nullopt;
+  }
+  const auto value = static_cast<float>(ToDouble((*divisor)[0]));
+  int exponent;
+  if (std::abs(std::frexp(value, &exponent)) != 0.5f ||
+      !std::isnormal(1 / value)) {
+    return std::nullopt;
+  }
+  const Value reciprocal = graph.AddConstant(
+      Constant::Of(1.0 / value, DType::kFloat32)->As(divisor->type()));
+  return graph.Add(ElementwiseSpec{{{ElementOp::kMul, {0, 1}}}},
+                   {node.inputs[operands[0]], reciprocal});
+}
+
+// One constant index, as picks a sentence's first token, takes a slice. Unlike
+// a gather, that needs no check as it runs, and can be tiled.
+Replacement SliceAtConstantIndex(const Candidate& node, Rewriter& graph) {
+  const auto* gather = node.operation.As<GatherSpec>();
+  if (gather == nullptr || gather->batch_dims != 0) return std::nullopt;
+  const auto indices = graph.ConstantOf(node.inputs[1]);
+  if (!indices || indices->type().elements() != 1) return std::nullopt;
+  const Dims shape = graph.type(node.inputs[0]).shape;
+  const int axis =
+      *ResolveAxis("axis", gather->axis, static_cast<int>(shape.size()));
+  const auto index = static_cast<int64_t>(
+      std::clamp(ToDouble((*indices)[0]), -0x1p53, 0x1p53));
+  const int64_t length = shape[axis];
+  if (index < -length || index >= length) return std::nullopt;
+  ViewSpec slice{shape, DenseStrides(shape)};
+  slice.shape[axis] = 1;
+  slice.offset = (index < 0 ? index + length : index) * slice.strides[axis];
+  return graph.Add(AliasSpec{node.result},
+                   {graph.Add(slice, {node.inputs[0]})});
+}
+
 constexpr Rewriter::Rule kRules[] = {
     MergeAliases,          MergeTransposes,       DropNoOp,
     FoldPadIntoPool,       ShrinkBeforeTranspose, MapBeforeBroadcast,
     ReduceBeforeBroadcast, ResizeBeforeCast,      SumWhileMultiplying,
+    MultiplyByReciprocal,  SliceAtConstantIndex,
 };
 
 }  // namespace

@@ -8,9 +8,10 @@
 namespace tensord {
 
 // Drops no-ops, merges transposes, folds pads into pools and products into
-// sums, and puts transposes, casts and broadcasts after the operations that
-// shrink their input. No tensor grows, and the only change to a result is the
-// order in which a sum rounds.
+// sums, puts transposes, casts and broadcasts after the operations that shrink
+// their input, and takes a cheaper operation where a constant allows one. No
+// tensor grows, and the only change to a result is the order in which a sum
+// rounds.
 Graph Simplify(Graph graph);
 
 }  // namespace tensord

@@ -47,7 +47,9 @@ bool Tiler::AddTile(const Box& box) {
 
 Node Tiler::Finish() && {
   spec_.buffer_bytes = buffers_.size();
-  return {std::move(spec_), std::move(inputs_), nodes_[0]->outputs};
+  Node tiled{std::move(spec_), std::move(inputs_), nodes_[0]->outputs};
+  for (const Node* node : nodes_) Merge(node->origins, tiled.origins);
+  return tiled;
 }
 
 std::optional<Tiler::Operand> Tiler::Compute(Value value, const Box& box,

@@ -1,16 +1,20 @@
 // A graph made ready to run: its kernels, and a place for each tensor.
+// planner.h says how one is made.
 
 #ifndef TENSORD_SERVER_GRAPH_PLAN_PLAN_H_
 #define TENSORD_SERVER_GRAPH_PLAN_PLAN_H_
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "absl/types/span.h"
+#include "base/clock.h"
+#include "base/shared_reservation.h"
 #include "kernels/core/kernel.h"
 #include "server/graph/ir/graph.h"
 
@@ -27,22 +31,20 @@ class Plan {
   };
 
   struct Stage {
-    KernelPtr kernel;  // Null if the result has no elements.
+    std::shared_ptr<const Kernel> kernel;  // Null if the result is empty.
     TensorType result;
     std::vector<Place> inputs;
     std::vector<Place> outputs;
     int64_t scratch_offset = 0;
     bool splits = false;  // Whether it is long enough to share among threads.
-    std::string context;
+    std::string_view operation;  // Its name.
+    Cost cost;
+    std::vector<std::string> contexts;  // Of the nodes whose work it does.
 
     std::string_view implementation() const {
       return kernel ? kernel->name() : std::string_view("reference:empty");
     }
   };
-
-  // Each node of the fused graph is a stage, but for aliases. With
-  // Backend::kReference the graph is planned as it is.
-  Plan(const Graph& graph, const KernelOptions& options);
 
   TensorTypes inputs() const { return inputs_; }
   TensorTypes outputs() const { return outputs_; }
@@ -55,15 +57,27 @@ class Plan {
   // Roughly the bytes that a run moves, with arithmetic counted as traffic.
   int64_t cost() const { return cost_; }
 
-  // Roughly the memory that the plan itself holds.
+  // Roughly the memory that the plan keeps alive, besides weights.
   int64_t footprint() const { return footprint_; }
 
+  // Counts the footprint in `budget`, once, for as long as anyone has a share.
+  absl::StatusOr<SharedReservation::Share> Reserve(MemoryBudget& budget) const {
+    return reservation_->Join(budget, footprint_);
+  }
+
   // Takes a buffer for each input and output, and workspace_bytes() of scratch
-  // memory. Fails only if a kernel refuses the elements, as for a bad index.
-  absl::Status Run(const KernelArgs& args) const;
+  // memory. Fails if a kernel refuses the elements, as for a bad index, and
+  // with CANCELLED soon after the pool asks to stop. Unless `times` is empty,
+  // it receives that of each stage.
+  absl::Status Run(const KernelArgs& args,
+                   absl::Span<Clock::duration> times = {}) const;
 
  private:
   friend class Planner;
+
+  Plan() = default;
+
+  absl::Status RunStage(const Stage& stage, const KernelArgs& args) const;
 
   std::vector<TensorType> inputs_;
   std::vector<TensorType> outputs_;
@@ -74,6 +88,8 @@ class Plan {
   int64_t workspace_bytes_ = 0;
   int64_t cost_ = 0;
   int64_t footprint_ = 0;
+  std::unique_ptr<SharedReservation> reservation_ =
+      std::make_unique<SharedReservation>();
 };
 
 }  // namespace tensord

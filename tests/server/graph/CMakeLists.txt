@@ -1,1 +1,1 @@
-tensord_test(server_runtime tests_kernels_support)
+tensord_test(server_graph_plan tests_kernels_support)

@@ -22,7 +22,7 @@ using ::testing::ElementsAre;
 Plan Fused(const Graph& graph, double atol = 0) {
   Rng rng(1);
   const TestTensors inputs = RandomInputs(graph, rng);
-  Plan plan(graph, {Backend::kSimd});
+  Plan plan = PlanOf(graph, {Backend::kSimd});
   const TestTensors got = RunPlan(plan, inputs);
   const TestTensors want = RunAsItIs(graph, inputs);
   for (size_t i = 0; i < want.size(); ++i) {
@@ -53,7 +53,7 @@ TEST(Fuse, DropsNoOps) {
             {PadSpec{}, TransposeSpec{{1, 0, 2}}, PadSpec{{0, 0, 1}},
              ViewSpec{{15}, {1}}, ElementwiseSpec{{{kCast, {0}, kInt16}}}});
   EXPECT_THAT(Families(Fused(graph)), ElementsAre("pad"));
-  EXPECT_EQ(Plan(graph, {Backend::kReference}).stages().size(), 5);
+  EXPECT_EQ(PlanOf(graph, {Backend::kReference}).stages().size(), 5);
 }
 
 TEST(Fuse, KeepsAPadThatShifts) {
@@ -170,7 +170,7 @@ TEST(Fuse, WeighsAndSumsInOnePass) {
 
 TEST(Fuse, AWeightedSumIsAccurateAtAnyLengthAndSize) {
   const auto sum = [](const std::vector<float>& weights) {
-    const Plan plan(WeightedSum({1, std::ssize(weights), 16}), {});
+    const Plan plan = PlanOf(WeightedSum({1, std::ssize(weights), 16}), {});
     const std::vector<float> ones(weights.size() * 16, 1);
     float sums[16];
     const std::byte* inputs[] = {
@@ -185,7 +185,7 @@ TEST(Fuse, AWeightedSumIsAccurateAtAnyLengthAndSize) {
 }
 
 TEST(Fuse, PlansHugeTensorsInBoundedSpace) {
-  const Plan plan(
+  const Plan plan = PlanOf(
       Chain({kUint8, {16000, 16000}},
             {PadSpec{{1, 1}, {1, 1}}, ReduceSpec{ReduceKind::kMax, {1}}}),
       {});

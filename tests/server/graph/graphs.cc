@@ -44,6 +44,10 @@ Graph TestGraph::Finish(Values outputs) {
   return std::move(builder).Finish(std::move(outputs));
 }
 
+Plan PlanOf(Graph graph, const PlanOptions& options) {
+  return MakePlan(std::move(graph), options).value();
+}
+
 TestTensors RunPlan(const Plan& plan, const TestTensors& inputs, int threads) {
   TestTensors outputs;
   for (const TensorType& type : plan.outputs()) outputs.emplace_back(type);
@@ -52,7 +56,7 @@ TestTensors RunPlan(const Plan& plan, const TestTensors& inputs, int threads) {
 }
 
 TestTensors RunAsItIs(const Graph& graph, const TestTensors& inputs) {
-  return RunPlan(Plan(graph, {Backend::kReference}), inputs);
+  return RunPlan(PlanOf(graph, {Backend::kReference}), inputs);
 }
 
 TestTensors RandomInputs(const Graph& graph, Rng& rng) {

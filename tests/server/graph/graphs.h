@@ -10,6 +10,7 @@
 #include "kernels/elementwise/elementwise.h"
 #include "server/graph/ir/builder.h"
 #include "server/graph/plan/plan.h"
+#include "server/graph/plan/planner.h"
 #include "tests/kernels/support/run_kernel.h"
 
 namespace tensord::test {
@@ -26,6 +27,9 @@ class TestGraph {
 
   GraphBuilder builder{Limits()};
 };
+
+// For options under which planning cannot fail.
+Plan PlanOf(Graph graph, const PlanOptions& options);
 
 // See Execute().
 TestTensors RunPlan(const Plan& plan, const TestTensors& inputs,

@@ -1,16 +1,14 @@
 #include "server/graph/plan/plan.h"
 
-#include <future>
-#include <memory>
-#include <thread>
+#include <atomic>
+#include <utility>
 
 #include "kernels/copy/gather.h"
 #include "kernels/pad/pad.h"
 #include "kernels/transpose/transpose.h"
-#include "server/graph/ir/alias.h"
 #include "server/graph/passes/workspace_layout.h"
-#include "server/runtime/plan_cache.h"
 #include "tests/server/graph/graphs.h"
+#include "tests/server/graph/hooked.h"
 #include "tests/support/status_matchers.h"
 
 namespace tensord::test {
@@ -44,7 +42,7 @@ TEST(Builder, NamesTheLimitThatIsPassed) {
 TEST(Plan, ReshapesWithoutAStage) {
   TestGraph g;
   const Value x = g.Reshape(g.Input(kInt32, {2, 2}), {4});
-  const Plan plan(g.Finish({g.Reshape(g.Map(kNeg, {x}), {4, 1})}), {});
+  const Plan plan = PlanOf(g.Finish({g.Reshape(g.Map(kNeg, {x}), {4, 1})}), {});
   EXPECT_THAT(Families(plan), ElementsAre("elementwise"));
   EXPECT_EQ(plan.outputs()[0], (TensorType{kInt32, {4, 1}}));
 }
@@ -53,7 +51,7 @@ TEST(Plan, CopiesToOutputsThatShareAValue) {
   TestGraph g;
   const Value x = g.Input(kInt32, {2});
   const Value y = g.Map(kNeg, {x});
-  const Plan plan(g.Finish({y, x, y}), {});
+  const Plan plan = PlanOf(g.Finish({y, x, y}), {});
   const TestTensors got =
       RunPlan(plan, {TestTensor::Of({kInt32, {2}}, {1, 2})});
   EXPECT_THAT(got[0].values(), ElementsAre(-1, -2));
@@ -65,7 +63,7 @@ TEST(Plan, ReusesTheWorkspaceAlongAChain) {
   TestGraph g;
   Value x = g.Input(kUint8, {32, 32});
   for (int i = 0; i < 20; ++i) x = g.Add(TransposeSpec{}, {x});
-  const Plan plan(g.Finish({x}), {Backend::kReference});
+  const Plan plan = PlanOf(g.Finish({x}), {Backend::kReference});
   EXPECT_EQ(plan.stages().size(), 20);
   EXPECT_EQ(plan.workspace_bytes(), 2 * 32 * 32);
 }
@@ -82,7 +80,8 @@ TEST(Plan, SplitsOnlyStagesThatRepayAHelper) {
   };
   const auto shared_tasks = [](int64_t bytes) {
     TestGraph g;
-    const Plan plan(g.Finish({g.Input(kUint8, {bytes})}), {.threads = 2});
+    const Plan plan =
+        PlanOf(g.Finish({g.Input(kUint8, {bytes})}), {.threads = 2});
     const TestTensor in(plan.inputs()[0]), out(plan.outputs()[0]);
     CountingPool pool;
     EXPECT_THAT(plan.Run({{in.data()}, {out.data()}, nullptr, pool}), IsOk());
@@ -97,7 +96,7 @@ TEST(Plan, SaysWhichNodeRefusedTheElements) {
   TestGraph g;
   const Value data = g.Input(kInt64, {1}), index = g.Input(kInt64, {1});
   g.builder.set_context("node 7: ");
-  const Plan plan(g.Finish({g.Add(GatherSpec{}, {data, index})}), {});
+  const Plan plan = PlanOf(g.Finish({g.Add(GatherSpec{}, {data, index})}), {});
   const TestTensor five = TestTensor::Of({kInt64, {1}}, {5});
   const TestTensor out(plan.outputs()[0]);
   EXPECT_THAT(
@@ -105,6 +104,98 @@ TEST(Plan, SaysWhichNodeRefusedTheElements) {
           {{five.data(), five.data()}, {out.data()}, nullptr, SerialPool()}),
       StatusIs(absl::StatusCode::kInvalidArgument,
                ::testing::StartsWith("node 7: ")));
+}
+
+TEST(Graph, PrintsItself) {
+  TestGraph g;
+  const Value x = g.Add(TransposeSpec{{1, 0}}, {g.Input(kInt64, {2, 3})});
+  const Value one = g.builder.AddConstant(Constant::Of({1}));
+  const Value y = g.Add(GatherSpec{}, {x, one});
+  EXPECT_EQ(ToString(g.Finish({y, x})),
+            "%0 = input : INT64[2, 3]\n"
+            "%1 = transpose perm=[1, 0] (%0) : INT64[3, 2]\n"
+            "%2 = constant 0x0100000000000000 : INT64[1]\n"
+            "%3 = gather axis=0 batch_dims=0 (%1, %2) : INT64[2]\n"
+            "return %3, %1\n");
+}
+
+TEST(Plan, KnowsTheNodesOfEachStage) {
+  TestGraph g;
+  Value x = g.Input(kInt32, {2, 3, 4});
+  for (const char* name : {"first", "second"}) {
+    g.builder.set_context(name);
+    x = g.Add(TransposeSpec{{1, 2, 0}}, {x});
+  }
+  for (const char* name : {"third", "fourth"}) {
+    g.builder.set_context(name);
+    x = g.Map(kNeg, {x});
+  }
+  const Plan plan = PlanOf(g.Finish({x}), {});
+  ASSERT_EQ(plan.stages().size(), 2);
+  EXPECT_THAT(plan.stages()[0].contexts, ElementsAre("first", "second"));
+  EXPECT_THAT(plan.stages()[1].contexts, ElementsAre("third", "fourth"));
+}
+
+TEST(Plan, SharesKernelsOnlyBetweenEqualStages) {
+  KernelCache kernels;
+  const auto plan_for = [&](Dims shape, Dims perm) {
+    TestGraph g;
+    const Value x = g.Input(kUint8, std::move(shape));
+    return PlanOf(g.Finish({g.Add(TransposeSpec{std::move(perm)}, {x})}),
+                  {.kernels = &kernels});
+  };
+  const Plan first = plan_for({3, 3, 3}, {1, 2, 0});
+  const Kernel* kernel = first.stages()[0].kernel.get();
+  EXPECT_EQ(plan_for({3, 3, 3}, {1, 2, 0}).stages()[0].kernel.get(), kernel);
+  EXPECT_NE(plan_for({3, 3, 3}, {2, 0, 1}).stages()[0].kernel.get(), kernel);
+  EXPECT_NE(plan_for({3, 3, 4}, {1, 2, 0}).stages()[0].kernel.get(), kernel);
+}
+
+// A chain of three hooked stages.
+Graph HookedChain(const Hooks& hooks, int64_t table_bytes = 0) {
+  TestGraph g;
+  Value x = g.Input(kUint8, {1});
+  for (int i = 0; i < 3; ++i)
+    x = g.Add(HookedSpec{&hooks, i, table_bytes}, {x});
+  return g.Finish({x});
+}
+
+TEST(Plan, StartsNoStageOnceItIsStopped) {
+  std::atomic<bool> stop = false;
+  int runs = 0;
+  const Hooks hooks{.run = [&](ThreadPool& pool) {
+    stop = ++runs == 2;
+    EXPECT_EQ(pool.stop_requested(), stop);
+  }};
+  const Plan plan = PlanOf(HookedChain(hooks), {});
+  StoppablePool pool(SerialPool(), stop);
+  const TestTensor in(plan.inputs()[0]), out(plan.outputs()[0]),
+      workspace({kUint8, {plan.workspace_bytes()}});
+  EXPECT_THAT(plan.Run({{in.data()}, {out.data()}, workspace.data(), pool}),
+              StatusIs(absl::StatusCode::kCancelled, ::testing::_));
+  EXPECT_EQ(runs, 2);
+}
+
+TEST(Planner, MakesNoKernelOnceItIsStopped) {
+  std::atomic<bool> stop = false;
+  int made = 0;
+  const Hooks hooks{.make = [&] { stop = ++made == 2; }};
+  StoppablePool pool(SerialPool(), stop);
+  EXPECT_THAT(MakePlan(HookedChain(hooks), {.pool = &pool}),
+              StatusIs(absl::StatusCode::kCancelled, ::testing::_));
+  EXPECT_EQ(made, 2);
+}
+
+TEST(Planner, ReservesTablesBeforeItMakesThem) {
+  MemoryBudget budget(250'000);
+  int made = 0;
+  const Hooks hooks{
+      .make = [&] { EXPECT_GE(budget.reserved(), ++made * 100'000); }};
+  EXPECT_THAT(MakePlan(HookedChain(hooks, 100'000), {.budget = &budget}),
+              StatusIs(absl::StatusCode::kResourceExhausted,
+                       HasSubstr("--memory-budget")));
+  EXPECT_EQ(made, 2);
+  EXPECT_EQ(budget.reserved(), 0);
 }
 
 TEST(WorkspaceLayout, JoinsFreedNeighbours) {
@@ -115,82 +206,6 @@ TEST(WorkspaceLayout, JoinsFreedNeighbours) {
   layout.Free(b, 65);
   EXPECT_EQ(layout.Allocate(192), 0);
   EXPECT_EQ(layout.size(), 256);
-}
-
-std::shared_ptr<const Plan> PlanOf(Operation operation = TransposeSpec{}) {
-  TestGraph g;
-  const Value x = g.Input(kUint8, {2, 2});
-  return std::make_shared<Plan>(g.Finish({g.Add(std::move(operation), {x})}),
-                                KernelOptions());
-}
-
-TEST(PlanCache, DropsThePlanThatWasUsedLongestAgo) {
-  PlanCache cache({.max_plans = 2});
-  const auto plan = PlanOf();
-  cache.Insert("a", plan);
-  cache.Insert("b", plan);
-  EXPECT_EQ(cache.Find("a"), plan);
-  cache.Insert("c", plan);
-  EXPECT_EQ(cache.Find("b"), nullptr);
-  EXPECT_EQ(cache.Find("a"), plan);
-  EXPECT_THAT(cache.stats(),
-              ::testing::FieldsAre(2, 1, 2, 2 * (plan->footprint() + 1)));
-}
-
-TEST(PlanCache, CountsKeysAndPlansAgainstItsBytes) {
-  const auto plan = PlanOf();
-  const int64_t room = 3 * (plan->footprint() + 100);
-  PlanCache cache({.max_bytes = room});
-  for (char c = 'a'; c <= 'z'; ++c) cache.Insert(std::string(100, c), plan);
-  cache.Insert(std::string(room, '!'), plan);
-  EXPECT_EQ(cache.stats().plans, 3);
-  EXPECT_EQ(cache.stats().bytes, room);
-  EXPECT_EQ(cache.Find(std::string(100, 'x')), plan);
-}
-
-TEST(PlanCache, ErasesByPrefix) {
-  PlanCache cache;
-  for (const char* key : {"a/1", "b/1", "a/2"}) cache.Insert(key, PlanOf());
-  cache.Erase("a/");
-  EXPECT_EQ(cache.stats().plans, 1);
-  EXPECT_NE(cache.Find("b/1"), nullptr);
-}
-
-// Takes until `finish` to plan.
-struct SlowSpec {
-  static constexpr std::string_view kName = "slow";
-  std::promise<void>* started;
-  std::shared_future<void> finish;
-};
-
-absl::StatusOr<InferredTypes> InferTypes(const SlowSpec&, TensorTypes inputs) {
-  return InferredTypes{{inputs[0]}};
-}
-
-Attributes AttributesOf(const SlowSpec&) { return {}; }
-
-KernelPtr MakeKernel(const SlowSpec& spec, TensorTypes inputs,
-                     const KernelOptions& options) {
-  spec.started->set_value();
-  spec.finish.wait();
-  return MakeKernel(AliasSpec{inputs[0]}, inputs, options);
-}
-
-TEST(PlanCache, ASlowPlanDelaysNobodyElse) {
-  PlanCache cache;
-  std::promise<void> started, finish;
-  std::thread slow([&] {
-    EXPECT_EQ(cache.Find("key"), nullptr);
-    cache.Insert("key", PlanOf(SlowSpec{&started, finish.get_future()}));
-  });
-  started.get_future().wait();
-  EXPECT_EQ(cache.Find("key"), nullptr);
-  const auto quick = PlanOf();
-  cache.Insert("key", quick);
-  finish.set_value();
-  slow.join();
-  EXPECT_EQ(cache.Find("key"), quick);
-  EXPECT_EQ(cache.stats().plans, 1);
 }
 
 }  // namespace

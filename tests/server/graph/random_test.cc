@@ -13,6 +13,7 @@
 #include "kernels/softmax/softmax.h"
 #include "kernels/transpose/transpose.h"
 #include "server/graph/passes/fuse.h"
+#include "server/graph/passes/simplify.h"
 #include "server/graph/passes/tiled.h"
 #include "tests/server/graph/graphs.h"
 
@@ -223,7 +224,7 @@ TEST(RandomGraphs, AgreeInTinyTiles) {
     Rng rng(seed);
     const Graph graph = Generator(rng, 600).Make();
     const TestTensors inputs = RandomInputs(graph, rng);
-    const Graph fused = Fuse(graph, {Uniform(rng, 16, 200), 1});
+    const Graph fused = Fuse(Simplify(graph), {Uniform(rng, 16, 200), 1});
     tiled += HasTiles(fused);
     ExpectAlike(RunAsItIs(fused, inputs), RunAsItIs(graph, inputs), 1e-6);
   }
@@ -237,12 +238,12 @@ TEST(RandomGraphs, AgreeAtFullSizeOnAnyNumberOfThreads) {
     SCOPED_TRACE(seed);
     Rng rng(seed);
     const Graph graph = Generator(rng, 400'000).Make();
-    if (!HasTiles(Fuse(graph))) continue;
-    const Plan shared(graph, {.threads = 3});
+    if (!HasTiles(Fuse(Simplify(graph)))) continue;
+    const Plan shared = PlanOf(graph, {.threads = 3});
     if (std::ranges::none_of(shared.stages(), &Plan::Stage::splits)) continue;
     ++tiled;
     const TestTensors inputs = RandomInputs(graph, rng);
-    const TestTensors alone = RunPlan(Plan(graph, {}), inputs);
+    const TestTensors alone = RunPlan(PlanOf(graph, {}), inputs);
     const TestTensors split = RunPlan(shared, inputs, 3);
     ExpectAlike(alone, RunAsItIs(graph, inputs), 1e-4);
     for (size_t i = 0; i < alone.size(); ++i) {

@@ -39,7 +39,7 @@ class Planning {
       key.push_back(static_cast<char>(input.type.rank()));
       AppendBytes<int64_t>(input.type.shape, key);
       if ((settings >> input.port & 1) &&
-          input.type.bytes() <= kMaxSettingBytes) {
+          input.type.bytes() <= kMaxShapeInputBytes) {
         ABSL_ASSIGN_OR_RETURN(const auto elements, Elements(i));
         AppendBytes(elements, key);
       }
@@ -64,7 +64,7 @@ class Planning {
     }
     ABSL_ASSIGN_OR_RETURN(const Values all,
                           served_.model->Build(inputs, builder));
-    for (const int position : builder.settings()) {
+    for (const int position : builder.shape_inputs()) {
       served_.settings |= uint64_t{1} << binding_.inputs[position].port;
     }
     Values outputs;
