@@ -10,24 +10,32 @@ Axis::Axis(const ResizeSpec& spec, DimsView input, int axis)
       out_(spec.shape[axis]),
       offset_(spec.part_shape.empty() ? 0 : spec.part_begin[axis]),
       part_(spec.part_shape.empty() ? out_ : spec.part_shape[axis]),
-      numerator_(spec.scales.empty() ? out_ : spec.scales[axis]),
-      denominator_(spec.scales.empty() ? in_ : 1),
+      scale_(spec.scales.empty()
+                 ? Fraction{static_cast<double>(out_), static_cast<double>(in_)}
+                 : SimplestFraction(spec.scales[axis])),
       mode_(spec.mode),
       coordinates_(spec.coordinates),
       rounding_(spec.rounding),
+      arithmetic_(spec.arithmetic),
       exclude_outside_(spec.exclude_outside) {
-  if (spec.antialias) radius_ = std::max(1.0, denominator_ / numerator_);
+  if (spec.antialias) {
+    radius_ = std::max(1.0, scale_.denominator / scale_.numerator);
+  }
   if (coordinates_ == ResizeCoordinates::kCrop) {
     roi_begin_ = spec.roi_begin[axis];
     roi_end_ = spec.roi_end[axis];
   }
-  resampled_ = in_ != out_ || numerator_ != denominator_ || roi_begin_ != 0 ||
-               roi_end_ != 1;
+  resampled_ =
+      in_ != out_ || scale_.value() != 1 || roi_begin_ != 0 || roi_end_ != 1;
 }
 
 int64_t Axis::MaxTaps() const {
   if (!resampled_ || mode_ == ResizeMode::kNearest) return 1;
   return static_cast<int64_t>(std::min<double>(in_, std::ceil(2 * radius_)));
+}
+
+int64_t Axis::FootprintBytes() const {
+  return SaturatingMul(part_, sizeof(Footprint) + MaxTaps() * sizeof(double));
 }
 
 bool Axis::Outside(int64_t x) const {
@@ -37,34 +45,51 @@ bool Axis::Outside(int64_t x) const {
   return !inside;
 }
 
+double Axis::Unscale(double x, Fraction scale) const {
+  switch (arithmetic_) {
+    case ResizeArithmetic::kExact:  // Dividing last keeps exact ties exact.
+      return x * scale.denominator / scale.numerator;
+    case ResizeArithmetic::kFloat32Step:
+      return static_cast<float>(x) *
+             static_cast<float>(scale.denominator / scale.numerator);
+    case ResizeArithmetic::kFloat32Scale:
+      return static_cast<float>(x) / static_cast<float>(scale.value());
+  }
+  __builtin_unreachable();
+}
+
 double Axis::Position(int64_t x) const {
   x += offset_;
-  const double length = in_ * numerator_ / denominator_;
-  const double centre = (x + 0.5) * denominator_ / numerator_;
+  const double centre = Unscale(x + 0.5, scale_);
   switch (coordinates_) {
     case ResizeCoordinates::kHalfPixel:
       return centre - 0.5;
     case ResizeCoordinates::kHalfPixelSymmetric:
-      return in_ / 2.0 * (1 - out_ / length) + centre - 0.5;
+      return (in_ - 1) / 2.0 + Unscale(x - (out_ - 1) / 2.0, scale_);
     case ResizeCoordinates::kPytorchHalfPixel:
       return out_ == 1 ? 0 : centre - 0.5;
     case ResizeCoordinates::kAlignCorners:
-      return length <= 1 ? 0 : x * (in_ - 1) / (length - 1);
+      return in_ == 1 || out_ == 1 ? 0 : Unscale(x, {out_ - 1.0, in_ - 1.0});
     case ResizeCoordinates::kAsymmetric:
-      return x * denominator_ / numerator_;
+      return Unscale(x, scale_);
     case ResizeCoordinates::kHalfPixelForNearest:
       return centre;
     case ResizeCoordinates::kCrop:
       const double span = (roi_end_ - roi_begin_) * (in_ - 1);
       return roi_begin_ * (in_ - 1) +
-             (length <= 1 ? span / 2 : x * span / (length - 1));
+             (out_ == 1 ? span / 2 : x * span / (out_ - 1));
   }
   __builtin_unreachable();
 }
 
 int64_t Axis::Round(double position) const {
   const double below = std::floor(position);
-  const double fraction = position - below;
+  double fraction = position - below;
+  // ONNX Runtime takes what is this near to a half for one.
+  if (arithmetic_ == ResizeArithmetic::kFloat32Scale &&
+      std::abs(fraction - 0.5) <= 1e-6) {
+    fraction = 0.5;
+  }
   const bool up = (rounding_ == ResizeRounding::kHalfDown && fraction > 0.5) ||
                   (rounding_ == ResizeRounding::kHalfUp && fraction >= 0.5) ||
                   (rounding_ == ResizeRounding::kCeil && fraction > 0);
@@ -78,6 +103,7 @@ Footprint Axis::Sample(int64_t x) const {
   if (mode_ == ResizeMode::kNearest) return {Round(position), {1}};
 
   Footprint footprint = {};
+  footprint.weights.reserve(MaxTaps());
   double total = 0;
   for (auto cell = static_cast<int64_t>(std::floor(position - radius_));
        cell <= position + radius_; ++cell) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
+#include "kernels/resize/fraction.h"
 #include "kernels/resize/resize.h"
 
 namespace tensord::resize {
@@ -33,6 +34,9 @@ class Axis {
   // No footprint is longer.
   int64_t MaxTaps() const;
 
+  // Of the footprints of all positions.
+  int64_t FootprintBytes() const;
+
   // Whether a crop puts `x` beyond the input. The other positions form one run.
   bool Outside(int64_t x) const;
 
@@ -41,6 +45,7 @@ class Axis {
 
  private:
   double Position(int64_t x) const;
+  double Unscale(double x, Fraction scale) const;
   int64_t Round(double position) const;
 
   int64_t in_;
@@ -48,9 +53,7 @@ class Axis {
   int64_t offset_;
   int64_t part_;
 
-  // The scale is their ratio. Dividing last keeps exact ties exact.
-  double numerator_;
-  double denominator_;
+  Fraction scale_;
 
   double radius_ = 1;  // Of the triangular filter, in cells.
   double roi_begin_ = 0;
@@ -58,6 +61,7 @@ class Axis {
   ResizeMode mode_;
   ResizeCoordinates coordinates_;
   ResizeRounding rounding_;
+  ResizeArithmetic arithmetic_;
   bool exclude_outside_;
   bool resampled_;
 };

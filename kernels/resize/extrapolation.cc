@@ -11,6 +11,8 @@
 namespace tensord::resize {
 namespace {
 
+constexpr int64_t kRowsPerPoll = 1024;
+
 // Positions [begin, end) of an axis lie within the input.
 struct Inside {
   int64_t begin;
@@ -37,17 +39,19 @@ class ExtrapolatingKernel final : public Kernel {
     VisitWidth(width_, [&]<typename T>() {
       T value;
       std::memcpy(&value, fill_.data(), sizeof(T));
-      Fill(axes_, value, args.output<T>());
+      Fill(args.pool, axes_, value, args.output<T>());
     });
   }
 
  private:
   template <typename T>
-  static void Fill(absl::Span<const Inside> axes, T value, T* out) {
+  static void Fill(const ThreadPool& pool, absl::Span<const Inside> axes,
+                   T value, T* out) {
     const auto [begin, end, length, stride] = axes.front();
     std::fill(out, out + begin * stride, value);
     for (int64_t x = begin; axes.size() > 1 && x < end; ++x) {
-      Fill(axes.subspan(1), value, out + x * stride);
+      if ((x - begin) % kRowsPerPoll == 0 && pool.stop_requested()) return;
+      Fill(pool, axes.subspan(1), value, out + x * stride);
     }
     std::fill(out + end * stride, out + length * stride, value);
   }

@@ -25,6 +25,8 @@ std::vector<Footprint> SampleAll(const Axis& axis) {
 RowFilter Merge(const RowFilter& outer, const Axis& axis) {
   const std::vector<Footprint> footprints = SampleAll(axis);
   RowFilter merged = {outer.in * axis.in(), outer.out * axis.out(), 1, {0}, {}};
+  merged.starts.reserve(merged.out + 1);
+  merged.taps.reserve(outer.taps.size() * axis.out() * axis.MaxTaps());
   for (int64_t y = 0; y < outer.out; ++y) {
     for (const Footprint& footprint : footprints) {
       for (int i = outer.starts[y]; i < outer.starts[y + 1]; ++i) {
@@ -43,41 +45,64 @@ RowFilter Merge(const RowFilter& outer, const Axis& axis) {
   return merged;
 }
 
-bool FitsTable(absl::Span<const Axis> row_axes) {
+// Nothing if the table of taps, or an index in it, would be too large.
+std::optional<int64_t> TapBytes(absl::Span<const Axis> row_axes) {
   int64_t bytes = sizeof(RowFilter::Tap);
   int64_t rows = 1;
   for (const Axis& axis : row_axes) {
     bytes = SaturatingMul(bytes, SaturatingMul(axis.out(), axis.MaxTaps()));
     rows *= axis.in();
   }
-  return bytes <= kMaxTableBytes && rows <= kMaxIndex;
+  if (bytes > kMaxTableBytes || rows > kMaxIndex) return std::nullopt;
+  return bytes;
 }
 
 }  // namespace
 
-std::optional<Layout> MakeLayout(absl::Span<const Axis> axes) {
-  Layout layout;
+AxisRoles AssignRoles(absl::Span<const Axis> axes) {
+  AxisRoles roles;
   for (; !axes.empty() && axes.back().unchanged(); axes.remove_suffix(1)) {
-    layout.pixel *= axes.back().in();
+    roles.pixel *= axes.back().in();
   }
   for (; !axes.empty() && axes.front().unchanged(); axes.remove_prefix(1)) {
-    layout.batch *= axes.front().in();
+    roles.batch *= axes.front().in();
   }
-  layout.in_row = layout.out_row = layout.pixel;
   if (!axes.empty() &&
-      layout.pixel < (axes.size() == 1 ? kLongPixel : kLongPixelOfImage)) {
-    layout.in_row *= axes.back().in();
-    layout.out_row *= axes.back().out();
-    layout.columns = SampleAll(axes.back());
+      roles.pixel < (axes.size() == 1 ? kLongPixel : kLongPixelOfImage)) {
+    roles.columns = &axes.back();
+    axes.remove_suffix(1);
+  }
+  roles.rows = axes;
+  return roles;
+}
+
+std::optional<Layout> MakeLayout(const AxisRoles& roles) {
+  if (!TapBytes(roles.rows)) return std::nullopt;
+  Layout layout = {.batch = roles.batch,
+                   .pixel = roles.pixel,
+                   .in_row = roles.pixel,
+                   .out_row = roles.pixel};
+  if (roles.columns != nullptr) {
+    layout.in_row *= roles.columns->in();
+    layout.out_row *= roles.columns->out();
+    layout.columns = SampleAll(*roles.columns);
     for (const Footprint& column : layout.columns) {
       layout.column_taps =
           std::max(layout.column_taps, std::ssize(column.weights));
     }
-    axes.remove_suffix(1);
   }
-  if (!FitsTable(axes)) return std::nullopt;
-  for (const Axis& axis : axes) layout.rows = Merge(layout.rows, axis);
+  for (const Axis& axis : roles.rows) layout.rows = Merge(layout.rows, axis);
   return layout;
+}
+
+int64_t MaxLayoutBytes(const AxisRoles& roles) {
+  const std::optional<int64_t> taps = TapBytes(roles.rows);
+  if (!taps) return 0;
+  // The starts take less than the taps, and the kernel copies both.
+  int64_t bytes = 4 * *taps;
+  for (const Axis& axis : roles.rows) bytes += axis.FootprintBytes();
+  if (roles.columns != nullptr) bytes += roles.columns->FootprintBytes();
+  return bytes;
 }
 
 }  // namespace tensord::resize

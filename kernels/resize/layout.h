@@ -16,8 +16,18 @@
 
 namespace tensord::resize {
 
-// For each of a kernel's two tables, which lie outside the memory budget.
+// For each of a kernel's two tables.
 inline constexpr int64_t kMaxTableBytes = 64 << 20;
+
+struct AxisRoles {
+  int64_t batch = 1;
+  absl::Span<const Axis> rows;
+  const Axis* columns = nullptr;  // Null if a row is just a pixel.
+  int64_t pixel = 1;
+};
+
+// The result points into `axes`.
+AxisRoles AssignRoles(absl::Span<const Axis> axes);
 
 // Each row of an output image is a weighted sum of rows of the input image.
 struct RowFilter {
@@ -57,7 +67,11 @@ struct Layout {
 };
 
 // Gives nothing if a table or an index in it would be too large.
-std::optional<Layout> MakeLayout(absl::Span<const Axis> axes);
+std::optional<Layout> MakeLayout(const AxisRoles& roles);
+
+// At least the memory that it takes to make the layout, and a kernel of its
+// rows.
+int64_t MaxLayoutBytes(const AxisRoles& roles);
 
 }  // namespace tensord::resize
 

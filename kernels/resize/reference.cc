@@ -32,12 +32,12 @@ class ReferenceKernel final : public Kernel {
       elements_ *= axis.out();
       std::vector<Footprint>& footprints = footprints_.emplace_back();
       if (axis.unchanged()) continue;
+      footprints.reserve(axis.out());
       for (int64_t x = 0; x < axis.out(); ++x) {
         footprints.push_back(axis.Sample(x));
       }
       taps_ *= axis.MaxTaps();
-      table_bytes_ +=
-          axis.out() * (sizeof(Footprint) + axis.MaxTaps() * sizeof(double));
+      table_bytes_ += axis.FootprintBytes();
     }
   }
 
@@ -67,17 +67,18 @@ class ReferenceKernel final : public Kernel {
     }
     const bool converts = problem_.from != problem_.to;
     if (taps_ == 1 && !converts) {
-      ForEachCell(position, 0, 0, 1, [&](int64_t cell, double) {
+      ForEachCell(args.pool, position, 0, 0, 1, [&](int64_t cell, double) {
         std::memcpy(out, args.input() + cell * width, width);
       });
       return;
     }
     double sum = -0.0;
     VisitDType(problem_.from, [&]<typename T>() {
-      ForEachCell(position, 0, 0, 1, [&](int64_t cell, double weight) {
-        const double value = ToDouble(args.input<T>()[cell]);
-        sum += weight * (converts ? static_cast<float>(value) : value);
-      });
+      ForEachCell(
+          args.pool, position, 0, 0, 1, [&](int64_t cell, double weight) {
+            const double value = ToDouble(args.input<T>()[cell]);
+            sum += weight * (converts ? static_cast<float>(value) : value);
+          });
     });
     VisitDType(problem_.to, [&]<typename T>() {
       *reinterpret_cast<T*>(out) = RoundAndSaturate<T>(sum);
@@ -85,19 +86,21 @@ class ReferenceKernel final : public Kernel {
   }
 
   // `cell` and `weight` are what the axes before `axis` have chosen.
-  void ForEachCell(const Position& position, int axis, int64_t cell,
-                   double weight,
+  void ForEachCell(const ThreadPool& pool, const Position& position, int axis,
+                   int64_t cell, double weight,
                    absl::FunctionRef<void(int64_t, double)> visit) const {
     if (axis == problem_.axes.size()) return visit(cell, weight);
     cell *= problem_.axes[axis].in();
     if (problem_.axes[axis].unchanged()) {
-      return ForEachCell(position, axis + 1, cell + position[axis], weight,
-                         visit);
+      return ForEachCell(pool, position, axis + 1, cell + position[axis],
+                         weight, visit);
     }
+    // With antialiasing, one element may read all of the input.
+    if (taps_ > GrainFor(sizeof(double)) && pool.stop_requested()) return;
     const Footprint& footprint = footprints_[axis][position[axis]];
     cell += footprint.first;
     for (const double share : footprint.weights) {
-      ForEachCell(position, axis + 1, cell++, weight * share, visit);
+      ForEachCell(pool, position, axis + 1, cell++, weight * share, visit);
     }
   }
 

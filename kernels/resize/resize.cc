@@ -12,6 +12,7 @@
 #include "kernels/resize/axis.h"
 #include "kernels/resize/kernels.h"
 #include "kernels/resize/layout.h"
+#include "kernels/resize/windows.h"
 
 namespace tensord {
 namespace {
@@ -121,7 +122,8 @@ absl::StatusOr<resize::Problem> Resolve(const ResizeSpec& spec,
 
 // Null for the rare problems that only the reference takes.
 KernelPtr MakeSimdKernel(const resize::Problem& problem, int threads) {
-  const std::optional<resize::Layout> layout = resize::MakeLayout(problem.axes);
+  const std::optional<resize::Layout> layout =
+      resize::MakeLayout(resize::AssignRoles(problem.axes));
   if (!layout) return nullptr;
   const bool fits_float32 =
       Width(problem.from) <= 2 || problem.from == DType::kFloat32;
@@ -130,6 +132,16 @@ KernelPtr MakeSimdKernel(const resize::Problem& problem, int threads) {
   }
   if (!fits_float32) return nullptr;
   return resize::MakeBlendKernel(*layout, problem.from, problem.to, threads);
+}
+
+int64_t MaxTableBytes(const resize::Problem& problem) {
+  int64_t reference = 0;
+  for (const resize::Axis& axis : problem.axes) {
+    if (!axis.unchanged()) reference += axis.FootprintBytes();
+  }
+  const resize::AxisRoles roles = resize::AssignRoles(problem.axes);
+  return std::max(
+      reference, resize::MaxLayoutBytes(roles) + resize::MaxWindowBytes(roles));
 }
 
 }  // namespace
@@ -145,7 +157,7 @@ absl::StatusOr<InferredTypes> InferTypes(const ResizeSpec& spec,
   for (const resize::Axis& axis : problem.axes) {
     work = SaturatingMul(work, axis.MaxTaps());
   }
-  return InferredTypes{{std::move(output)}, work};
+  return InferredTypes{{std::move(output)}, work, MaxTableBytes(problem)};
 }
 
 KernelPtr MakeKernel(const ResizeSpec& spec, TensorTypes inputs,

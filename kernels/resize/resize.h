@@ -1,4 +1,10 @@
 // Resamples a tensor to other lengths.
+//
+// Axes are independent. Along each, a coordinate rule puts output position x
+// somewhere in the input, and the cells around there get weights (axis.h). From
+// 4 cells to 2 by kHalfPixel, x = 1 lies at 2.5: kLinear takes half each of
+// cells 2 and 3, and kNearest rounds to one of them. The weights are tabulated
+// when the kernel is made, for rows (layout.h) and for columns (windows.h).
 
 #ifndef TENSORD_KERNELS_RESIZE_RESIZE_H_
 #define TENSORD_KERNELS_RESIZE_RESIZE_H_
@@ -15,8 +21,7 @@ namespace tensord {
 
 enum class ResizeMode { kNearest, kLinear };
 
-// Where output position x of m lies in an input of length n. As in ONNX's own
-// tests, kAlignCorners and kCrop take n * scale for m, even if it is not whole.
+// Where output position x of m lies in an input of length n.
 enum class ResizeCoordinates {
   kHalfPixel,            // (x + 0.5) / scale - 0.5
   kHalfPixelSymmetric,   // The same, centred when n * scale is not whole.
@@ -28,6 +33,15 @@ enum class ResizeCoordinates {
 };
 
 enum class ResizeRounding { kHalfDown, kHalfUp, kFloor, kCeil };
+
+// How positions are computed. It decides where one that lies exactly between
+// two choices falls: from 26 cells to 22, rounding down, x = 11 reads cell 13
+// by kExact and cell 12 by kFloat32Step.
+enum class ResizeArithmetic {
+  kExact,
+  kFloat32Step,   // x * (1 / scale), as in PyTorch and TensorFlow.
+  kFloat32Scale,  // x / scale, as in ONNX Runtime.
+};
 
 // The meaning is that of ONNX's Resize. kNearest takes every type; kLinear
 // takes floats and integers of up to 32 bits, which it rounds to nearest.
@@ -41,12 +55,14 @@ struct ResizeSpec {
 
   Dims shape;  // Of the output.
 
-  // One for each axis. Empty means the ratios of the lengths.
+  // One for each axis, each taken as its resize::SimplestFraction(). Empty
+  // means the ratios of the lengths.
   std::vector<double> scales;
 
   ResizeMode mode = ResizeMode::kNearest;
   ResizeCoordinates coordinates = ResizeCoordinates::kHalfPixel;
   ResizeRounding rounding = ResizeRounding::kHalfDown;  // For kNearest.
+  ResizeArithmetic arithmetic = ResizeArithmetic::kExact;
 
   // For kLinear: widens the filter when shrinking, and gives no weight to the
   // cells beyond an edge in place of repeating the edge.

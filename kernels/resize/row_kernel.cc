@@ -36,7 +36,8 @@ RowKernel::RowKernel(std::string name, const Layout& layout, Windows columns,
 void RowKernel::Run(const KernelArgs& args) const {
   ParallelRanges(args.pool, count_, grain_,
                  [&](int64_t begin, int64_t end, int lane) {
-                   for (int64_t y = begin; y < end; y += block_) {
+                   for (int64_t y = begin;
+                        y < end && !args.pool.stop_requested(); y += block_) {
                      RunBlock({rows_, y, std::min(block_, end - y),
                                args.input() + skipped_bytes_, in_row_bytes_},
                               args.scratch + lane * lane_bytes_,

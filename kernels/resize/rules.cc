@@ -7,9 +7,9 @@
 namespace tensord {
 
 Attributes AttributesOf(const ResizeSpec& spec) {
-  const auto& [shape, scales, mode, coordinates, rounding, antialias,
-               exclude_outside, roi_begin, roi_end, extrapolation_value,
-               to_float32, part_begin, part_shape] = spec;
+  const auto& [shape, scales, mode, coordinates, rounding, arithmetic,
+               antialias, exclude_outside, roi_begin, roi_end,
+               extrapolation_value, to_float32, part_begin, part_shape] = spec;
   Attributes all;
   all.Ints("shape", shape).Reals("scales", scales);
   all.Choice("mode", mode, "NEAREST LINEAR");
@@ -17,6 +17,7 @@ Attributes AttributesOf(const ResizeSpec& spec) {
              "HALF_PIXEL HALF_PIXEL_SYMMETRIC PYTORCH_HALF_PIXEL ALIGN_CORNERS "
              "ASYMMETRIC HALF_PIXEL_FOR_NEAREST CROP");
   all.Choice("rounding", rounding, "HALF_DOWN HALF_UP FLOOR CEIL");
+  all.Choice("arithmetic", arithmetic, "EXACT FLOAT32_STEP FLOAT32_SCALE");
   all.Flag("antialias", antialias).Flag("exclude_outside", exclude_outside);
   if (coordinates == ResizeCoordinates::kCrop) {
     all.Reals("roi_begin", roi_begin).Reals("roi_end", roi_end);

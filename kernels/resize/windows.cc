@@ -5,6 +5,11 @@
 namespace tensord::resize {
 namespace {
 
+// The most lanes in a vector, in an element, and in a row.
+constexpr int64_t kMaxLanes = 16;
+constexpr int64_t kMaxElementLanes = 2;
+constexpr int64_t kMaxRowLanes = kMaxTableBytes / 2;
+
 // The first tap of each lane of an output row.
 std::vector<int32_t> FirstTaps(const Layout& layout, const Windows& result) {
   std::vector<int32_t> sources;
@@ -53,12 +58,13 @@ std::optional<Windows> MakeWindows(const Layout& layout, int lanes,
   }
   result.in_begin = first * result.pixel;
   result.in_length = (last - first) * result.pixel;
-  if (std::max(result.in_length, result.out_length) > kMaxTableBytes / 2) {
+  if (std::max(result.in_length, result.out_length) > kMaxRowLanes) {
     return std::nullopt;
   }
 
   const std::vector<int32_t> sources = FirstTaps(layout, result);
-  const int64_t window_bytes = lanes * (1 + weights_per_lane * sizeof(float));
+  const int64_t window_bytes =
+      sizeof(Windows::Window) + lanes * (1 + weights_per_lane * sizeof(float));
   for (int32_t done = 0; done < sources.size();) {
     done = AddWindow(sources, done, lanes, result);
     if (result.windows.size() * window_bytes > kMaxTableBytes) {
@@ -96,6 +102,19 @@ std::optional<Windows> MakeBlendWindows(const Layout& layout, int lanes) {
     }
   }
   return result;
+}
+
+int64_t MaxWindowBytes(const AxisRoles& roles) {
+  if (roles.columns == nullptr) return 0;
+  const int64_t columns = roles.columns->out();
+  const int64_t pixel = roles.pixel * kMaxElementLanes;
+  // At worst each column has windows of its own. One of 4 lanes or more takes
+  // up to 3 bytes for each, without the weights.
+  const int64_t lanes = columns * (pixel + kMaxLanes);
+  const int64_t table =
+      SaturatingMul(lanes, 3 + roles.columns->MaxTaps() * sizeof(float));
+  return std::min(table, kMaxTableBytes) +
+         std::min(columns * pixel, kMaxRowLanes) * sizeof(int32_t);
 }
 
 }  // namespace tensord::resize

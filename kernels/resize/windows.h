@@ -50,6 +50,9 @@ std::optional<Windows> MakePickWindows(const Layout& layout, int lanes,
 
 std::optional<Windows> MakeBlendWindows(const Layout& layout, int lanes);
 
+// At least the memory that either takes, on any target.
+int64_t MaxWindowBytes(const AxisRoles& roles);
+
 }  // namespace tensord::resize
 
 #endif  // TENSORD_KERNELS_RESIZE_WINDOWS_H_

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "kernels/resize/fraction.h"
 #include "kernels/resize/resize.h"
 #include "server/formats/common/errors.h"
 #include "server/formats/onnx/call.h"
@@ -27,12 +28,26 @@ absl::Status ApplyScales(const std::vector<double>& scales, DimsView axes,
     if (!std::isnormal(static_cast<float>(scales[i])) || scales[i] < 0) {
       return Invalid("scales: ", scales[i], " is not finite and above 0");
     }
-    spec.scales[axes[i]] = scales[i];
-    // In float32, as ONNX Runtime does it, 0.7 of 10 is 7 and not 6.
-    spec.shape[axes[i]] = ToLength(static_cast<float>(scales[i]) *
-                                   static_cast<float>(spec.shape[axes[i]]));
+    // As PyTorch had it before the export: 0.7 of 10 is 7 and not 6.
+    const double scale = resize::SimplestFraction(scales[i]).value();
+    spec.scales[axes[i]] = scale;
+    spec.shape[axes[i]] = ToLength(scale * spec.shape[axes[i]]);
   }
   return absl::OkStatus();
+}
+
+// A scale such as 1.05 may leave a length as it is. ONNX Runtime then copies
+// the input if no length changes, and PyTorch's linear mode skips each such
+// axis.
+void DropIdleScales(DimsView input, ResizeSpec& spec) {
+  using enum ResizeCoordinates;
+  const bool by_axis =
+      spec.mode == ResizeMode::kLinear &&
+      (spec.coordinates == kHalfPixel || spec.coordinates == kPytorchHalfPixel);
+  if (!by_axis && DimsView(spec.shape) != input) return;
+  for (size_t axis = 0; axis < input.size(); ++axis) {
+    if (spec.shape[axis] == input[axis]) spec.scales[axis] = 1;
+  }
 }
 
 absl::Status ApplySizes(DimsView sizes, DimsView axes, Aspect aspect,
@@ -73,6 +88,25 @@ absl::Status ApplyRoi(const Call& call, DimsView axes, ResizeSpec& spec) {
   return absl::OkStatus();
 }
 
+// ONNX leaves the rounding of positions open, and the nearest cell depends on
+// it.
+ResizeArithmetic ChooseArithmetic(const ResizeSpec& spec, bool by_scales) {
+  using enum ResizeArithmetic;
+  if (spec.mode != ResizeMode::kNearest) return kExact;
+  switch (spec.coordinates) {
+    case ResizeCoordinates::kAsymmetric:
+    case ResizeCoordinates::kHalfPixelForNearest:
+      // These are the forms in which PyTorch and TensorFlow export it.
+      if (spec.rounding == ResizeRounding::kFloor) return kFloat32Step;
+      [[fallthrough]];
+    case ResizeCoordinates::kHalfPixel:
+    case ResizeCoordinates::kPytorchHalfPixel:
+      return by_scales ? kFloat32Scale : kExact;
+    default:
+      return kExact;
+  }
+}
+
 Expr Resize(const Call& call) {
   using enum Aspect;
   using enum ResizeCoordinates;
@@ -100,8 +134,12 @@ Expr Resize(const Call& call) {
   }
   const Aspect aspect = call.Choice("keep_aspect_ratio_policy",
                                     {kStretch, kNotLarger, kNotSmaller});
-  ABSL_RETURN_IF_ERROR(sizes.empty() ? ApplyScales(scales, axes, spec)
-                                     : ApplySizes(sizes, axes, aspect, spec));
+  if (sizes.empty()) {
+    ABSL_RETURN_IF_ERROR(ApplyScales(scales, axes, spec));
+    DropIdleScales(call.type().shape, spec);
+  } else {
+    ABSL_RETURN_IF_ERROR(ApplySizes(sizes, axes, aspect, spec));
+  }
   if (spec.coordinates == kCrop) {
     ABSL_RETURN_IF_ERROR(ApplyRoi(call, axes, spec));
   }
@@ -110,6 +148,7 @@ Expr Resize(const Call& call) {
     spec.coordinates = kAsymmetric;
     spec.rounding = std::ranges::max(scales) > 1 ? kFloor : kCeil;
   }
+  spec.arithmetic = ChooseArithmetic(spec, /*by_scales=*/sizes.empty());
   return call.Add(std::move(spec), {call.input()});
 }
 

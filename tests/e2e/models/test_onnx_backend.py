@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 from harness import docs
@@ -71,6 +72,14 @@ def tensors(folder, side, ports):
     }
 
 
+# ONNX has since corrected this answer, which missed the far corners.
+CORRECTED = {
+    "node_test_resize_downsample_scales_linear_align_corners": {
+        "Y": np.float32([[[[1, 4]]]])
+    },
+}
+
+
 @pytest.mark.parametrize("name", TESTS)
 def test_backend(client, name):
     test, model = TESTS[name]
@@ -79,7 +88,7 @@ def test_backend(client, name):
     inputs = [port for port in graph.input if port.name not in defaults]
     (folder,) = Path(test.model_dir).glob("test_data_set_*")
     got = client.call(name, tensors(folder, "input", inputs))
-    wanted = tensors(folder, "output", graph.output)
+    wanted = CORRECTED.get(name) or tensors(folder, "output", graph.output)
     assert got.keys() == wanted.keys()
     for key, want in wanted.items():
         exact = want.dtype.kind in "biu"

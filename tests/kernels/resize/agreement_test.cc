@@ -134,6 +134,24 @@ TEST(ResizeAgreement, APartIsABoxOfTheWhole) {
   }
 }
 
+TEST(ResizeAgreement, TablesStayWithinWhatWasInferred) {
+  Rng rng(5);
+  for (int trial = 0; trial < 500; ++trial) {
+    TensorType type = {OneOf(
+        rng, {DType::kUint8, DType::kInt16, DType::kFloat32, DType::kFloat64})};
+    ResizeSpec spec = RandomSpec(rng, type.shape);
+    spec.mode = OneOf(rng, {ResizeMode::kNearest, ResizeMode::kLinear});
+    spec.antialias = spec.mode == ResizeMode::kLinear && trial % 2 == 0;
+    SCOPED_TRACE(absl::StrCat(ToString(type), " to ", ToString(spec.shape)));
+    const int64_t inferred = InferTypes(spec, {type}).value().table_bytes;
+    const auto check = [&](Backend backend) {
+      EXPECT_LE(MakeKernel(spec, {type}, {backend})->table_bytes(), inferred);
+    };
+    check(Backend::kReference);
+    ForEachImplementation(check);
+  }
+}
+
 TEST(ResizeAgreement, ImagesOfSeveralTasks) {
   Rng rng(3);
   const TestTensor image =

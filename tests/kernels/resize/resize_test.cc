@@ -4,11 +4,13 @@
 
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <string>
 #include <vector>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "kernels/resize/fraction.h"
 #include "tests/kernels/support/run_kernel.h"
 
 namespace tensord::test {
@@ -53,7 +55,7 @@ TEST(Resize, PlacesPositionsByEachRule) {
   ExpectVector(linear(kPytorchHalfPixel), ramp, {0});
   ExpectVector(linear(kAlignCorners), ramp, {0, 2, 4});
   ExpectVector(linear(kAlignCorners), ramp, {0});
-  ExpectVector(linear(kAlignCorners, {0.5}), ramp, {0, 4 / 1.5});
+  ExpectVector(linear(kAlignCorners, {0.5}), ramp, {0, 4});
   ExpectVector(linear(kAsymmetric), ramp, {0, 2.5});
   ExpectVector(linear(kHalfPixelForNearest), ramp, {1.25, 3.75});
 }
@@ -66,6 +68,66 @@ TEST(Resize, RoundsToTheNearestCellByEachRule) {
   ExpectVector(nearest(kHalfUp), {5, 7}, {5, 5, 7, 7, 7, 7, 7, 7});
   ExpectVector(nearest(kFloor), {5, 7}, {5, 5, 5, 5, 7, 7, 7, 7});
   ExpectVector(nearest(kCeil), {5, 7}, {5, 7, 7, 7, 7, 7, 7, 7});
+}
+
+std::vector<double> Ramp(int length) {
+  std::vector<double> cells(length);
+  std::iota(cells.begin(), cells.end(), 0);
+  return cells;
+}
+
+TEST(Resize, TakesAScaleAsTheFractionThatWasMeant) {
+  ResizeSpec spec = {.coordinates = kAsymmetric, .rounding = kFloor};
+  spec.scales = {0.1F};  // A little more than a tenth.
+  ExpectVector(spec, Ramp(30), {0, 10, 20});
+  spec.scales = {1 / 3.0F};
+  ExpectVector(spec, Ramp(9), {0, 3, 6});
+  spec.scales = {0.7F};  // A little less than seven tenths.
+  spec.rounding = kCeil;
+  ExpectVector(spec, Ramp(12), {0, 2, 3, 5, 6, 8, 9, 10});
+}
+
+TEST(Resize, FindsTheSimplestFraction) {
+  for (int denominator = 1; denominator <= 1000; denominator += 37) {
+    for (int numerator = 1; numerator <= 3000; numerator += 29) {
+      const double meant = 1.0 * numerator / denominator;
+      ASSERT_EQ(resize::SimplestFraction(static_cast<float>(meant)).value(),
+                meant);
+    }
+  }
+  for (const double scale : {1e-30, 1e30, 0.0, -2.5}) {
+    EXPECT_EQ(resize::SimplestFraction(scale).value(), scale);
+  }
+}
+
+TEST(Resize, LeavesTiesToTheArithmetic) {
+  const TestTensors inputs = {
+      TestTensor::Of({DType::kFloat32, {26}}, Ramp(26))};
+  ResizeSpec spec = {
+      .shape = {22}, .coordinates = kAsymmetric, .rounding = kFloor};
+  EXPECT_EQ(RunKernel(spec, inputs)[0].at(11), 13);
+  spec.arithmetic = ResizeArithmetic::kFloat32Step;
+  EXPECT_EQ(RunKernel(spec, inputs)[0].at(11), 12);
+}
+
+TEST(Resize, StopsWithinOneLongElement) {
+  // Says to stop from the third time that it is asked.
+  struct ImpatientPool final : ThreadPool {
+    int size() const override { return 1; }
+    void ParallelFor(int64_t count, Task task) override {
+      SerialPool().ParallelFor(count, task);
+    }
+    bool stop_requested() const override { return ++polls > 2; }
+    mutable int polls = 0;
+  } pool;
+  const std::vector<double> ones(512 * 512, 1);
+  double mean = 0;
+  const auto* in = reinterpret_cast<const std::byte*>(ones.data());
+  auto* out = reinterpret_cast<std::byte*>(&mean);
+  MakeKernel(ResizeSpec{.shape = {1, 1}, .mode = kLinear, .antialias = true},
+             {TensorType{DType::kFloat64, {512, 512}}}, {})
+      ->Run({{&in, 1}, {&out, 1}, nullptr, pool});
+  EXPECT_LT(mean, 0.5);
 }
 
 TEST(Resize, AntialiasRepeatsOrExcludesTheEdge) {
