@@ -11,6 +11,12 @@ target_compile_options(tensord_options INTERFACE
   # It misfires on every move of a short absl::InlinedVector.
   $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
+# Comes before anything is compiled, and takes a tenth of a second.
+add_custom_target(layers COMMENT "Checking the direction of dependencies"
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}
+    -P ${CMAKE_CURRENT_LIST_DIR}/layers.cmake)
+add_dependencies(tensord_options layers)
+
 function(_tensord_folder name_out sources_out)
   file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
   string(REPLACE "/" "_" name ${path})
