@@ -14,4 +14,5 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+        with: {fetch-depth: 0} # Some tests take clients from released commits.
       - run: .ci/run
