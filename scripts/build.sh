@@ -20,8 +20,14 @@ build() {
   cmake --build "$BUILD" --parallel "${JOBS:-$(nproc)}" --target "$@"
 }
 
-# Prints what makes Clang use the same standard library and C library as GCC.
-clang_flags() {
-  echo --no-default-config "--gcc-toolchain=$ENVIRONMENTS/build" \
-    "--target=$(g++ -dumpmachine)" "--sysroot=$(g++ -print-sysroot)"
+# configure_with_clang FLAGS [CMAKE_ARGUMENT...]
+# Clang is given the same standard library and C library as GCC.
+configure_with_clang() {
+  use_environment lint
+  use_environment build
+  local flags
+  flags="--no-default-config --gcc-toolchain=$ENVIRONMENTS/build"
+  flags+=" --target=$(g++ -dumpmachine) --sysroot=$(g++ -print-sysroot) $1"
+  configure -DCMAKE_C_COMPILER=clang-22 -DCMAKE_C_FLAGS="$flags" \
+    -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_FLAGS="$flags" "${@:2}"
 }

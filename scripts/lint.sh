@@ -22,22 +22,18 @@ format() {
   ((${#python[@]} == 0)) || ruff format --quiet "${python[@]}"
 }
 
+# clang-tidy takes each source by itself, which also proves that it compiles
+# outside its folder's unity build. Headers are checked through their includers.
 lint_cpp() {
   clang-format --dry-run --Werror "$@"
-  build protos # clang-tidy needs the generated headers.
-  local flags
-  read -ra flags < <(clang_flags)
-  flags+=("-idirafter$ENVIRONMENTS/build/include") # GCC looks there unasked.
-  # Headers are checked through the sources that include them, and a source
-  # through its folder's translation unit, if it is part of one.
-  local file units
-  mapfile -t units < <(sed -n 's|.*"file": "\(.*/Unity/.*\)".*|\1|p' build/compile_commands.json)
-  for file in "$@"; do
-    [[ $file == *.cc ]] || continue
-    grep -lF "$PWD/$file" /dev/null "${units[@]}" || echo "$file"
-  done | sort -u |
+  # GCC searches its environment's headers unasked.
+  BUILD=build/lint configure_with_clang \
+    "-Wno-everything -Wthread-safety -idirafter$ENVIRONMENTS/build/include" \
+    -DTENSORD_UNITY_BUILD=OFF
+  BUILD=build/lint build generated_headers
+  printf '%s\n' "$@" | sed -n '/\.cc$/p' |
     xargs --no-run-if-empty --max-procs="${JOBS:-$(nproc)}" --max-args=1 \
-      clang-tidy -p build --config-file=.clang-tidy --quiet --extra-arg=-w "${flags[@]/#/--extra-arg=}"
+      clang-tidy -p build/lint --quiet
 }
 
 lint_python() {

@@ -12,13 +12,8 @@ export UBSAN_OPTIONS=print_stacktrace=1
 
 # sanitized NAME SANITIZERS TARGET...
 sanitized() {
-  use_environment lint
-  use_environment build
-  local flags
-  flags="$(clang_flags) $SANITIZER_FLAGS -fsanitize=$2"
-  BUILD=build/$1 configure -DCMAKE_BUILD_TYPE=None -DTENSORD_FUZZ="$([[ $1 == fuzz ]] && echo ON)" \
-    -DCMAKE_C_COMPILER=clang-22 -DCMAKE_C_FLAGS="$flags" \
-    -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_CXX_FLAGS="$flags"
+  BUILD=build/$1 configure_with_clang "$SANITIZER_FLAGS -fsanitize=$2" \
+    -DCMAKE_BUILD_TYPE=None -DTENSORD_FUZZ="$([[ $1 == fuzz ]] && echo ON)"
   BUILD=build/$1 build "${@:3}"
 }
 

@@ -5,7 +5,7 @@ set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 add_custom_command(OUTPUT ${generated}/schema_generated.h DEPENDS ${schema}
   COMMAND flatbuffers::flatc --cpp --scoped-enums -o ${generated} ${schema})
 add_custom_target(tflite_schema DEPENDS ${generated}/schema_generated.h)
-add_dependencies(protos tflite_schema)
+add_dependencies(generated_headers tflite_schema)
 
 tensord_library(server_formats_common)
 add_dependencies(server_formats_tflite tflite_schema)
