@@ -43,6 +43,11 @@ drain:
   delaySeconds: 5
   timeoutSeconds: 25
 
+# How long a new pod must be ready before an old one stops. Cluster DNS may keep the
+# headless name's old answer for 30 seconds, and some pod in that answer must outlast
+# it. This suffices for two replicas or more; one alone needs 30.
+minReadySeconds: 15
+
 # Further flags. The last value of a flag wins.
 extraArgs: []
 

@@ -11,6 +11,7 @@ spec:
   {{- end }}
   selector:
     matchLabels: {{- include "tensord.selector" . | nindent 6 }}
+  minReadySeconds: {{ $v.minReadySeconds | default 0 }}
   strategy:
     rollingUpdate: {maxUnavailable: 0}
   template:
