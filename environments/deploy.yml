@@ -1,4 +1,5 @@
-# The programs that `./dev test-deploy` tries the chart and the monitoring on.
+# The programs that `./dev test-deploy` and `./dev test-cluster` try the chart and
+# the monitoring on.
 name: tensord-deploy
 channels:
   - conda-forge
@@ -6,5 +7,7 @@ dependencies:
   - kubernetes-helm=4
   - kubernetes-server=1.34
   - kubernetes-client=1.34
+  - kubernetes-node=1.34
   - etcd=3
+  - coredns=1
   - prometheus=2

@@ -36,16 +36,27 @@ use_environment() {
   PATH=$prefix/bin:$PATH
 }
 
-# conda-forge's Prometheus comes without promtool, so this unpacks Debian's or
-# Ubuntu's package. It installs nothing on the system, and needs no root.
-use_promtool() {
-  local folder=$ENVIRONMENTS/promtool package
-  PATH=$PATH:$folder/usr/bin
-  type -P promtool >/dev/null && return
-  mkdir -p "$folder/lists/partial"
+# unpack_packages NAME APT_ARGUMENT...
+# For programs that conda-forge lacks: has apt-get fetch Debian's or Ubuntu's
+# packages, and unpacks them into .env/NAME. It installs nothing on the system,
+# and needs no root.
+unpack_packages() {
+  local folder=$ENVIRONMENTS/$1 package
+  [[ -f $folder/unpacked && $(<"$folder/unpacked") == "$*" ]] && return
+  echo "Unpacking packages into .env/$1" >&2
+  rm -rf "$folder"
+  mkdir -p "$folder"/{lists,archives}/partial
   local apt=(apt-get -qq -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder"
-    -o "APT::Sandbox::User=$(id -un)")
+    -o Debug::NoLocking=true -o "APT::Sandbox::User=$(id -un)")
   "${apt[@]}" update
-  (cd "$folder" && "${apt[@]}" download '?name(^prometheus$)|?name(^promtool$)')
-  for package in "$folder"/*.deb; do dpkg-deb --extract "$package" "$folder"; done
+  (cd "$folder/archives" && "${apt[@]}" "${@:2}")
+  for package in "$folder"/archives/*.deb; do dpkg-deb --extract "$package" "$folder"; done
+  echo "$*" >"$folder/unpacked"
+}
+
+# conda-forge's Prometheus comes without promtool.
+use_promtool() {
+  type -P promtool >/dev/null && return
+  unpack_packages promtool download '?name(^prometheus$)|?name(^promtool$)'
+  PATH=$PATH:$ENVIRONMENTS/promtool/usr/bin
 }

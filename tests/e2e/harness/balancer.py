@@ -6,10 +6,11 @@ import select
 import socket
 import socketserver
 import threading
+import time
 
 
 @contextlib.contextmanager
-def balancer(backends):
+def balancer(backends, bytes_per_second=float("inf")):
     """Yields its address. Connections take turns among `backends`, which may grow."""
     turns = itertools.count()
 
@@ -26,6 +27,7 @@ def balancer(backends):
                         if not (data := source.recv(1 << 16)):
                             return
                         other[source].sendall(data)
+                        time.sleep(len(data) / bytes_per_second)
 
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as relay:
         relay.daemon_threads = True

@@ -11,7 +11,7 @@ from harness.load import Load
 
 @contextlib.contextmanager
 def calling(call, name):
-    """Repeats `call` on another thread. Yields the count of each outcome so far."""
+    """Repeats `call` on another thread."""
     outcomes = collections.Counter()
     over = threading.Event()
 
@@ -26,12 +26,12 @@ def calling(call, name):
     thread = threading.Thread(target=repeat)
     thread.start()
     try:
-        yield outcomes
+        yield
     finally:
         over.set()
         thread.join()
-    assert set(outcomes) == {"OK"}, f"{name} lost calls: {outcomes}"
-    print(f"{name}: {outcomes['OK']} calls")
+        print(f"{name}: {dict(outcomes)}")
+    assert set(outcomes) == {"OK"}, f"{name} lost calls"
 
 
 @contextlib.contextmanager
@@ -47,6 +47,6 @@ def loading(address, *arguments):
             load.process.kill()
     assert report, errors
     (level,) = json.loads(report)["levels"]
-    lost = f"the C++ client lost calls: {level['errors']}"
-    assert level["succeeded"] == level["requests"] > 0, lost
-    print(f"the C++ client: {level['succeeded']} calls")
+    outcomes = {"OK": level["succeeded"]} | level["errors"]
+    print(f"the C++ client: {outcomes}")
+    assert level["succeeded"] == level["requests"] > 0, "the C++ client lost calls"
