@@ -8,74 +8,82 @@
 #include "kernels/top_k/top_k.h"
 #include "server/formats/common/errors.h"
 #include "server/formats/common/movement.h"
-#include "server/formats/onnx/call.h"
+#include "server/formats/onnx/node_context.h"
 
 namespace tensord::formats::onnx_format {
 namespace {
 
 using enum ElementOp;
 
-Expr Unary(const Call& call, ElementOp op) {
-  return call.Map(op, {call.input()});
+Expr Unary(const NodeContext& context, ElementOp op) {
+  return context.Map(op, {context.input()});
 }
 
 // Until opset 7, "axis" said where the axes of B start among those of A.
-Expr SecondOperand(const Call& call) {
-  if (!call.Flag("broadcast") || !call.Has("axis")) return call.input(1);
-  ABSL_ASSIGN_OR_RETURN(const int axis, call.Axis(0));
-  return Unsqueeze(call, call.input(1),
-                   Sequence(call.type(1).rank(), call.type().rank() - axis));
+Expr SecondOperand(const NodeContext& context) {
+  if (!context.Flag("broadcast") || !context.Has("axis"))
+    return context.input(1);
+  ABSL_ASSIGN_OR_RETURN(const int axis, context.Axis(0));
+  return Unsqueeze(
+      context, context.input(1),
+      Sequence(context.type(1).rank(), context.type().rank() - axis));
 }
 
-Expr Binary(const Call& call, ElementOp op) {
-  return call.Map(op, {call.input(), SecondOperand(call)});
+Expr Binary(const NodeContext& context, ElementOp op) {
+  return context.Map(op, {context.input(), SecondOperand(context)});
 }
 
-Expr Swapped(const Call& call, ElementOp op) {
-  return call.Map(op, {SecondOperand(call), call.input()});
+Expr Swapped(const NodeContext& context, ElementOp op) {
+  return context.Map(op, {SecondOperand(context), context.input()});
 }
 
-Expr Variadic(const Call& call, ElementOp op) {
-  Expr result = call.input();
-  for (size_t i = 1; i < call.node().inputs.size(); ++i) {
-    result = call.Map(op, {result, call.input(i)});
+Expr Variadic(const NodeContext& context, ElementOp op) {
+  Expr result = context.input();
+  for (size_t i = 1; i < context.node().inputs.size(); ++i) {
+    result = context.Map(op, {result, context.input(i)});
   }
   return result;
 }
 
-Expr Mod(const Call& call) {
-  return Binary(call, call.Flag("fmod") ? kRem : kFloorMod);
+Expr Mod(const NodeContext& context) {
+  return Binary(context, context.Flag("fmod") ? kRem : kFloorMod);
 }
 
-Expr Where(const Call& call) {
-  return call.Map(kSelect, {call.input(0), call.input(1), call.input(2)});
+Expr Where(const NodeContext& context) {
+  return context.Map(kSelect,
+                     {context.input(0), context.input(1), context.input(2)});
 }
 
-Expr Relu(const Call& call) { return call.MapWith(kMax, call.input(), 0.0); }
+Expr Relu(const NodeContext& context) {
+  return context.MapWith(kMax, context.input(), 0.0);
+}
 
-Expr Clip(const Call& call) {
-  Expr result = call.input();
+Expr Clip(const NodeContext& context) {
+  Expr result = context.input();
   for (const auto& [bound, op] : {std::pair("min", kMax), {"max", kMin}}) {
-    if (!call.Has(bound)) continue;
-    const Expr value = call.Reshape(call[bound], {});
-    result = call.Map(op, {result, call.Cast(value, call.type().dtype)});
+    if (!context.Has(bound)) continue;
+    const Expr value = context.Reshape(context[bound], {});
+    result =
+        context.Map(op, {result, context.Cast(value, context.type().dtype)});
   }
   return result;
 }
 
-Expr Cast(const Call& call) {
-  return call.Cast(call.input(), call.DTypeOf("to", call.type().dtype));
+Expr Cast(const NodeContext& context) {
+  return context.Cast(context.input(),
+                      context.DTypeOf("to", context.type().dtype));
 }
 
-Expr CastLike(const Call& call) {
-  return call.Cast(call.input(), call.type(1).dtype);
+Expr CastLike(const NodeContext& context) {
+  return context.Cast(context.input(), context.type(1).dtype);
 }
 
 // Repeats each element `block` times along `axis`, as far as `shape` reaches.
-Expr RepeatBlocks(const Call& call, const Expr& x, int axis, int64_t block) {
-  ABSL_ASSIGN_OR_RETURN(const TensorType type, call.TypeOf(x));
-  const int64_t length = call.type().shape[axis];
-  Dims shape = call.type().shape;
+Expr RepeatBlocks(const NodeContext& context, const Expr& x, int axis,
+                  int64_t block) {
+  ABSL_ASSIGN_OR_RETURN(const TensorType type, context.TypeOf(x));
+  const int64_t length = context.type().shape[axis];
+  Dims shape = context.type().shape;
   shape[axis] = CeilDiv(length, block);
   if (type.shape != shape) {
     return Invalid("block_size: ", block, " needs parameters of shape ",
@@ -86,78 +94,85 @@ Expr RepeatBlocks(const Call& call, const Expr& x, int axis, int64_t block) {
   view.shape.insert(view.shape.begin() + axis + 1, block);
   view.strides.insert(view.strides.begin() + axis + 1, 0);
   shape[axis] *= block;
-  return Slice(call, call.Reshape(call.Add(std::move(view), {x}), shape),
+  return Slice(context,
+               context.Reshape(context.Add(std::move(view), {x}), shape),
                {{axis, 0, length}});
 }
 
 // The scale or the zero point as `dtype`, ready to broadcast against the input.
-Expr Aligned(const Call& call, std::string_view name, DType dtype) {
-  const Expr parameter = call.Cast(call[name], dtype);
-  ABSL_ASSIGN_OR_RETURN(const TensorType type, call.TypeOf(parameter));
-  if (type.elements() == 1) return call.Reshape(parameter, {});
-  ABSL_ASSIGN_OR_RETURN(const int axis, call.Axis(1));
-  if (const int64_t block = call.Int("block_size"); block > 0) {
-    return RepeatBlocks(call, parameter, axis, block);
+Expr Aligned(const NodeContext& context, std::string_view name, DType dtype) {
+  const Expr parameter = context.Cast(context[name], dtype);
+  ABSL_ASSIGN_OR_RETURN(const TensorType type, context.TypeOf(parameter));
+  if (type.elements() == 1) return context.Reshape(parameter, {});
+  ABSL_ASSIGN_OR_RETURN(const int axis, context.Axis(1));
+  if (const int64_t block = context.Int("block_size"); block > 0) {
+    return RepeatBlocks(context, parameter, axis, block);
   }
-  Dims shape(call.type().rank() - axis, 1);
-  shape[0] = call.type().shape[axis];
+  Dims shape(context.type().rank() - axis, 1);
+  shape[0] = context.type().shape[axis];
   ABSL_RETURN_IF_ERROR(CheckLength(name, type.elements(), shape[0]));
-  return call.Reshape(parameter, std::move(shape));
+  return context.Reshape(parameter, std::move(shape));
 }
 
-Expr Shift(const Call& call, ElementOp op, const Expr& x) {
-  Expr real = call.Cast(x, DType::kFloat32);
-  if (!call.Has("zero_point")) return real;
-  return call.Map(op, {real, Aligned(call, "zero_point", DType::kFloat32)});
+Expr Shift(const NodeContext& context, ElementOp op, const Expr& x) {
+  Expr real = context.Cast(x, DType::kFloat32);
+  if (!context.Has("zero_point")) return real;
+  return context.Map(op,
+                     {real, Aligned(context, "zero_point", DType::kFloat32)});
 }
 
-Expr QuantizeLinear(const Call& call) {
-  const DType scale = call.type(1).dtype;
+Expr QuantizeLinear(const NodeContext& context) {
+  const DType scale = context.type(1).dtype;
   const DType precision =
-      call.DTypeOf("precision", IsFloat(scale) ? scale : DType::kFloat32);
-  const DType stored = call.Has("zero_point")
-                           ? call.type(2).dtype
-                           : call.DTypeOf("output_dtype", DType::kUint8);
-  const Expr steps = call.Map(kDiv, {call.Cast(call.input(), precision),
-                                     Aligned(call, "scale", precision)});
-  return call.Cast(Shift(call, kAdd, call.Map(kRound, {steps})), stored);
+      context.DTypeOf("precision", IsFloat(scale) ? scale : DType::kFloat32);
+  const DType stored = context.Has("zero_point")
+                           ? context.type(2).dtype
+                           : context.DTypeOf("output_dtype", DType::kUint8);
+  const Expr steps =
+      context.Map(kDiv, {context.Cast(context.input(), precision),
+                         Aligned(context, "scale", precision)});
+  return context.Cast(Shift(context, kAdd, context.Map(kRound, {steps})),
+                      stored);
 }
 
-Expr DequantizeLinear(const Call& call) {
-  const Expr real = call.Map(kMul, {Shift(call, kSub, call.input()),
-                                    Aligned(call, "scale", DType::kFloat32)});
-  return call.Cast(real, call.DTypeOf("output_dtype", call.type(1).dtype));
+Expr DequantizeLinear(const NodeContext& context) {
+  const Expr real =
+      context.Map(kMul, {Shift(context, kSub, context.input()),
+                         Aligned(context, "scale", DType::kFloat32)});
+  return context.Cast(real,
+                      context.DTypeOf("output_dtype", context.type(1).dtype));
 }
 
-Expr Softmax(const Call& call, bool log) {
-  if (call.opset() >= 13) {
-    return call.Add(SoftmaxSpec{call.Int("axis", -1), log}, {call.input()});
+Expr Softmax(const NodeContext& context, bool log) {
+  if (context.opset() >= 13) {
+    return context.Add(SoftmaxSpec{context.Int("axis", -1), log},
+                       {context.input()});
   }
   // Earlier, it spanned all the axes from "axis" on.
-  ABSL_ASSIGN_OR_RETURN(const int axis, call.Axis(1));
-  const Dims shape = call.type().shape;
+  ABSL_ASSIGN_OR_RETURN(const int axis, context.Axis(1));
+  const Dims shape = context.type().shape;
   Dims rows(shape.begin(), shape.begin() + axis);
   rows.push_back(Product(DimsView(shape).subspan(axis)));
-  return call.Reshape(
-      call.Add(SoftmaxSpec{-1, log}, {call.Reshape(call.input(), rows)}),
-      shape);
+  return context.Reshape(context.Add(SoftmaxSpec{-1, log},
+                                     {context.Reshape(context.input(), rows)}),
+                         shape);
 }
 
-absl::StatusOr<Values> TopK(const Call& call) {
-  ABSL_ASSIGN_OR_RETURN(const int64_t k, call.OneInt("k", call["k"]));
+absl::StatusOr<Values> TopK(const NodeContext& context) {
+  ABSL_ASSIGN_OR_RETURN(const int64_t k, context.OneInt("k", context["k"]));
   ABSL_ASSIGN_OR_RETURN(
       Values results,
-      call.builder().AddMultiple(
-          TopKSpec{k, call.Int("axis", -1), call.Flag("largest", true)},
-          {call.input()}));
-  results.resize(call.node().outputs.size());
+      context.builder().AddMultiple(
+          TopKSpec{k, context.Int("axis", -1), context.Flag("largest", true)},
+          {context.input()}));
+  results.resize(context.node().outputs.size());
   return results;
 }
 
 constexpr std::string_view kOldBroadcast = "broadcast:int axis:int";
 
 // The attributes "saturate" and "round_mode" concern only 8-bit floats.
-constexpr Operator kArithmeticTable[] = {
+constexpr OpSchema kArithmeticTable[] = {
     {"Cast", 6, Cast, "input",
      "to!dtype saturate:int round_mode:up|down|nearest"},
     {"CastLike", 15, CastLike, "input target_type",
@@ -204,6 +219,6 @@ constexpr Operator kArithmeticTable[] = {
 
 }  // namespace
 
-absl::Span<const Operator> ArithmeticOperators() { return kArithmeticTable; }
+absl::Span<const OpSchema> ArithmeticOperators() { return kArithmeticTable; }
 
 }  // namespace tensord::formats::onnx_format

@@ -9,7 +9,7 @@
 #include "kernels/transpose/transpose.h"
 #include "server/formats/common/errors.h"
 #include "server/formats/common/movement.h"
-#include "server/formats/onnx/call.h"
+#include "server/formats/onnx/node_context.h"
 
 namespace tensord::formats::onnx_format {
 namespace {
@@ -20,117 +20,122 @@ std::pair<Dims, Dims> Halves(const Dims& pads) {
   return {Dims(pads.begin(), middle), Dims(middle, pads.end())};
 }
 
-Expr Pad(const Call& call) {
+Expr Pad(const NodeContext& context) {
   using enum PadMode;
-  PadSpec spec{.mode = call.Choice("mode", {kConstant, kReflect, kEdge, kWrap}),
-               .repeat_mirror = true};
-  const std::string_view field = call.opset() == 1 ? "paddings" : "pads";
-  ABSL_ASSIGN_OR_RETURN(const Dims pads, call.IntsOf(field));
-  ABSL_ASSIGN_OR_RETURN(spec.axes, call.IntsOf("axes"));
-  const size_t axes = call.Has("axes") ? spec.axes.size() : call.type().rank();
+  PadSpec spec{
+      .mode = context.Choice("mode", {kConstant, kReflect, kEdge, kWrap}),
+      .repeat_mirror = true};
+  const std::string_view field = context.opset() == 1 ? "paddings" : "pads";
+  ABSL_ASSIGN_OR_RETURN(const Dims pads, context.IntsOf(field));
+  ABSL_ASSIGN_OR_RETURN(spec.axes, context.IntsOf("axes"));
+  const size_t axes =
+      context.Has("axes") ? spec.axes.size() : context.type().rank();
   ABSL_RETURN_IF_ERROR(CheckLength(field, pads.size(), 2 * axes));
   std::tie(spec.begin, spec.end) = Halves(pads);
-  if (spec.mode != kConstant || !call.Has("value")) {
-    return call.Add(std::move(spec), {call.input()});
+  if (spec.mode != kConstant || !context.Has("value")) {
+    return context.Add(std::move(spec), {context.input()});
   }
-  return PadWith(call, call.input(), std::move(spec), call["value"]);
+  return PadWith(context, context.input(), std::move(spec), context["value"]);
 }
 
-Expr Transpose(const Call& call) {
-  ABSL_ASSIGN_OR_RETURN(Dims perm, call.IntsOf("perm"));
-  return call.Add(TransposeSpec{std::move(perm)}, {call.input()});
+Expr Transpose(const NodeContext& context) {
+  ABSL_ASSIGN_OR_RETURN(Dims perm, context.IntsOf("perm"));
+  return context.Add(TransposeSpec{std::move(perm)}, {context.input()});
 }
 
-Expr Reduce(const Call& call, ReduceKind kind) {
+Expr Reduce(const NodeContext& context, ReduceKind kind) {
   ReduceSpec spec{.kind = kind,
-                  .keep_dims = call.Flag("keepdims", true),
-                  .noop_with_empty_axes = call.Flag("noop_with_empty_axes")};
-  ABSL_ASSIGN_OR_RETURN(spec.axes, call.IntsOf("axes"));
+                  .keep_dims = context.Flag("keepdims", true),
+                  .noop_with_empty_axes = context.Flag("noop_with_empty_axes")};
+  ABSL_ASSIGN_OR_RETURN(spec.axes, context.IntsOf("axes"));
   // ONNX allows roots and logarithms of integers, and truncates them.
   using enum ReduceKind;
-  const DType dtype = call.type().dtype;
+  const DType dtype = context.type().dtype;
   const bool widen = IsInteger(dtype) &&
                      (kind == kL2 || kind == kLogSum || kind == kLogSumExp);
-  const Expr x = call.Cast(call.input(), widen ? DType::kFloat64 : dtype);
-  return call.Cast(call.Add(std::move(spec), {x}), dtype);
+  const Expr x = context.Cast(context.input(), widen ? DType::kFloat64 : dtype);
+  return context.Cast(context.Add(std::move(spec), {x}), dtype);
 }
 
-Expr ArgReduce(const Call& call, ReduceKind kind) {
-  return call.Add(
+Expr ArgReduce(const NodeContext& context, ReduceKind kind) {
+  return context.Add(
       ReduceSpec{.kind = kind,
-                 .axes = {call.Int("axis")},
-                 .keep_dims = call.Flag("keepdims", true),
-                 .select_last_index = call.Flag("select_last_index")},
-      {call.input()});
+                 .axes = {context.Int("axis")},
+                 .keep_dims = context.Flag("keepdims", true),
+                 .select_last_index = context.Flag("select_last_index")},
+      {context.input()});
 }
 
-Expr Pool(const Call& call, PoolKind kind) {
+Expr Pool(const NodeContext& context, PoolKind kind) {
   using enum PoolPadding;
   PoolSpec spec{.kind = kind,
-                .padding = call.Choice(
+                .padding = context.Choice(
                     "auto_pad", {kExplicit, kValid, kSameUpper, kSameLower}),
-                .ceil_mode = call.Flag("ceil_mode"),
-                .count_padding = call.Flag("count_include_pad")};
-  if (kind == PoolKind::kLp) spec.p = call.Real("p", 2);
-  ABSL_ASSIGN_OR_RETURN(spec.window, call.IntsOf("kernel_shape"));
-  ABSL_ASSIGN_OR_RETURN(spec.strides, call.IntsOf("strides"));
-  ABSL_ASSIGN_OR_RETURN(spec.dilations, call.IntsOf("dilations"));
-  if (spec.padding == kExplicit && call.Has("pads")) {
-    ABSL_ASSIGN_OR_RETURN(const Dims pads, call.IntsOf("pads"));
+                .ceil_mode = context.Flag("ceil_mode"),
+                .count_padding = context.Flag("count_include_pad")};
+  if (kind == PoolKind::kLp) spec.p = context.Real("p", 2);
+  ABSL_ASSIGN_OR_RETURN(spec.window, context.IntsOf("kernel_shape"));
+  ABSL_ASSIGN_OR_RETURN(spec.strides, context.IntsOf("strides"));
+  ABSL_ASSIGN_OR_RETURN(spec.dilations, context.IntsOf("dilations"));
+  if (spec.padding == kExplicit && context.Has("pads")) {
+    ABSL_ASSIGN_OR_RETURN(const Dims pads, context.IntsOf("pads"));
     ABSL_RETURN_IF_ERROR(
         CheckLength("pads", pads.size(), 2 * spec.window.size()));
     std::tie(spec.pads_begin, spec.pads_end) = Halves(pads);
   }
-  return call.Add(std::move(spec), {call.input()});
+  return context.Add(std::move(spec), {context.input()});
 }
 
 // Turns row-major offsets into ones whose first spatial axis varies fastest.
-Expr ColumnMajor(const Call& call, const Expr& offsets) {
+Expr ColumnMajor(const NodeContext& context, const Expr& offsets) {
   using enum ElementOp;
-  const Dims shape = call.type().shape;
+  const Dims shape = context.type().shape;
   const Dims strides = DenseStrides(shape);
   Expr result =
-      call.Map(kSub, {offsets, call.MapWith(kRem, offsets, strides[1])});
+      context.Map(kSub, {offsets, context.MapWith(kRem, offsets, strides[1])});
   int64_t stride = 1;
   for (size_t axis = 2; axis < shape.size(); stride *= shape[axis++]) {
-    const Expr position = call.MapWith(
-        kRem, call.MapWith(kDiv, offsets, strides[axis]), shape[axis]);
-    result = call.Map(kAdd, {result, call.MapWith(kMul, position, stride)});
+    const Expr position = context.MapWith(
+        kRem, context.MapWith(kDiv, offsets, strides[axis]), shape[axis]);
+    result =
+        context.Map(kAdd, {result, context.MapWith(kMul, position, stride)});
   }
   return result;
 }
 
-absl::StatusOr<Values> MaxPool(const Call& call) {
-  ABSL_ASSIGN_OR_RETURN(const Value maxima, Pool(call, PoolKind::kMax));
-  if (call.node().outputs.size() == 1) return Values{maxima};
-  const Expr offsets = Pool(call, PoolKind::kArgMax);
-  return Collect({maxima, call.Flag("storage_order")
-                              ? ColumnMajor(call, offsets)
+absl::StatusOr<Values> MaxPool(const NodeContext& context) {
+  ABSL_ASSIGN_OR_RETURN(const Value maxima, Pool(context, PoolKind::kMax));
+  if (context.node().outputs.size() == 1) return Values{maxima};
+  const Expr offsets = Pool(context, PoolKind::kArgMax);
+  return Collect({maxima, context.Flag("storage_order")
+                              ? ColumnMajor(context, offsets)
                               : offsets});
 }
 
 // As reductions, these take any number of spatial axes.
-Expr GlobalPool(const Call& call, ReduceKind kind) {
-  return call.Add(ReduceSpec{.kind = kind,
-                             .axes = Sequence(2, call.type().rank()),
-                             .keep_dims = true,
-                             .noop_with_empty_axes = true},
-                  {call.input()});
+Expr GlobalPool(const NodeContext& context, ReduceKind kind) {
+  return context.Add(ReduceSpec{.kind = kind,
+                                .axes = Sequence(2, context.type().rank()),
+                                .keep_dims = true,
+                                .noop_with_empty_axes = true},
+                     {context.input()});
 }
 
-Expr GlobalLpPool(const Call& call) {
-  Dims shape = call.type().shape;
+Expr GlobalLpPool(const NodeContext& context) {
+  Dims shape = context.type().shape;
   if (shape.size() < 2) return Invalid("X: needs a batch and a channel axis");
-  const Expr rows = call.Reshape(
-      call.input(), {shape[0], shape[1], Product(DimsView(shape).subspan(2))});
+  const Expr rows = context.Reshape(
+      context.input(),
+      {shape[0], shape[1], Product(DimsView(shape).subspan(2))});
   std::fill(shape.begin() + 2, shape.end(), 1);
-  return call.Reshape(
-      call.Add(PoolSpec{.kind = PoolKind::kLp, .p = call.Real("p", 2)}, {rows}),
+  return context.Reshape(
+      context.Add(PoolSpec{.kind = PoolKind::kLp, .p = context.Real("p", 2)},
+                  {rows}),
       std::move(shape));
 }
 
-constexpr Operator Reduction(std::string_view name,
-                             Expr (*lower)(const Call&)) {
+constexpr OpSchema Reduction(std::string_view name,
+                             Expr (*lower)(const NodeContext&)) {
   return {name, 1, lower, "data axes?",
           "axes:ints keepdims:int noop_with_empty_axes:int"};
 }
@@ -142,7 +147,7 @@ constexpr Operator Reduction(std::string_view name,
 constexpr std::string_view kArgAttributes =
     "axis:int keepdims:int select_last_index:int";
 
-constexpr Operator kFamilyTable[] = {
+constexpr OpSchema kFamilyTable[] = {
     {"Pad", 1, Pad, "data",
      "paddings!ints value:float mode:constant|reflect|edge"},
     {"Pad", 2, Pad, "data pads value? axes?",
@@ -173,6 +178,6 @@ constexpr Operator kFamilyTable[] = {
 
 }  // namespace
 
-absl::Span<const Operator> FamilyOperators() { return kFamilyTable; }
+absl::Span<const OpSchema> FamilyOperators() { return kFamilyTable; }
 
 }  // namespace tensord::formats::onnx_format

@@ -8,7 +8,7 @@
 #include "kernels/resize/fraction.h"
 #include "kernels/resize/resize.h"
 #include "server/formats/common/errors.h"
-#include "server/formats/onnx/call.h"
+#include "server/formats/onnx/node_context.h"
 
 namespace tensord::formats::onnx_format {
 namespace {
@@ -75,8 +75,9 @@ absl::Status ApplySizes(DimsView sizes, DimsView axes, Aspect aspect,
   return absl::OkStatus();
 }
 
-absl::Status ApplyRoi(const Call& call, DimsView axes, ResizeSpec& spec) {
-  ABSL_ASSIGN_OR_RETURN(const std::vector<double> roi, call.RealsOf("roi"));
+absl::Status ApplyRoi(const NodeContext& context, DimsView axes,
+                      ResizeSpec& spec) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<double> roi, context.RealsOf("roi"));
   ABSL_RETURN_IF_ERROR(CheckLength("roi", roi.size(), 2 * axes.size()));
   spec.roi_begin.assign(spec.shape.size(), 0);
   spec.roi_end.assign(spec.shape.size(), 1);
@@ -84,7 +85,7 @@ absl::Status ApplyRoi(const Call& call, DimsView axes, ResizeSpec& spec) {
     spec.roi_begin[axes[i]] = roi[i];
     spec.roi_end[axes[i]] = roi[axes.size() + i];
   }
-  spec.extrapolation_value = call.Real("extrapolation_value", 0);
+  spec.extrapolation_value = context.Real("extrapolation_value", 0);
   return absl::OkStatus();
 }
 
@@ -107,52 +108,52 @@ ResizeArithmetic ChooseArithmetic(const ResizeSpec& spec, bool by_scales) {
   }
 }
 
-Expr Resize(const Call& call) {
+Expr Resize(const NodeContext& context) {
   using enum Aspect;
   using enum ResizeCoordinates;
   using enum ResizeMode;
   using enum ResizeRounding;
   ResizeSpec spec{
-      .shape = call.type().shape,
-      .mode = call.Choice("mode", {kNearest, kLinear}),
-      .coordinates = call.Choice(
+      .shape = context.type().shape,
+      .mode = context.Choice("mode", {kNearest, kLinear}),
+      .coordinates = context.Choice(
           "coordinate_transformation_mode",
           {kHalfPixel, kHalfPixelSymmetric, kPytorchHalfPixel, kAlignCorners,
            kAsymmetric, kHalfPixelForNearest, kCrop}),
       .rounding =
-          call.Choice("nearest_mode", {kHalfDown, kHalfUp, kFloor, kCeil}),
-      .antialias = call.Flag("antialias"),
-      .exclude_outside = call.Flag("exclude_outside")};
+          context.Choice("nearest_mode", {kHalfDown, kHalfUp, kFloor, kCeil}),
+      .antialias = context.Flag("antialias"),
+      .exclude_outside = context.Flag("exclude_outside")};
 
-  ABSL_ASSIGN_OR_RETURN(Dims axes, call.IntsOf("axes"));
+  ABSL_ASSIGN_OR_RETURN(Dims axes, context.IntsOf("axes"));
   if (axes.empty()) axes = Sequence(0, spec.shape.size());
   ABSL_ASSIGN_OR_RETURN(axes, ResolveAxes("axes", axes, spec.shape.size()));
-  ABSL_ASSIGN_OR_RETURN(const auto scales, call.RealsOf("scales"));
-  ABSL_ASSIGN_OR_RETURN(const Dims sizes, call.IntsOf("sizes"));
+  ABSL_ASSIGN_OR_RETURN(const auto scales, context.RealsOf("scales"));
+  ABSL_ASSIGN_OR_RETURN(const Dims sizes, context.IntsOf("sizes"));
   if (scales.empty() == sizes.empty()) {
     return Invalid("scales: give either these or sizes");
   }
-  const Aspect aspect = call.Choice("keep_aspect_ratio_policy",
-                                    {kStretch, kNotLarger, kNotSmaller});
+  const Aspect aspect = context.Choice("keep_aspect_ratio_policy",
+                                       {kStretch, kNotLarger, kNotSmaller});
   if (sizes.empty()) {
     ABSL_RETURN_IF_ERROR(ApplyScales(scales, axes, spec));
-    DropIdleScales(call.type().shape, spec);
+    DropIdleScales(context.type().shape, spec);
   } else {
     ABSL_RETURN_IF_ERROR(ApplySizes(sizes, axes, aspect, spec));
   }
   if (spec.coordinates == kCrop) {
-    ABSL_RETURN_IF_ERROR(ApplyRoi(call, axes, spec));
+    ABSL_RETURN_IF_ERROR(ApplyRoi(context, axes, spec));
   }
-  if (call.opset() == 10) {
+  if (context.opset() == 10) {
     // Its text leaves positions open; this is what its tests expect.
     spec.coordinates = kAsymmetric;
     spec.rounding = std::ranges::max(scales) > 1 ? kFloor : kCeil;
   }
   spec.arithmetic = ChooseArithmetic(spec, /*by_scales=*/sizes.empty());
-  return call.Add(std::move(spec), {call.input()});
+  return context.Add(std::move(spec), {context.input()});
 }
 
-constexpr Operator kResizeTable[] = {
+constexpr OpSchema kResizeTable[] = {
     {"Resize", 10, Resize, "X scales", "mode:nearest|linear"},
     {"Resize", 11, Resize, "X roi? scales? sizes?",
      "mode:nearest|linear antialias:int axes:ints exclude_outside:int "
@@ -166,6 +167,6 @@ constexpr Operator kResizeTable[] = {
 
 }  // namespace
 
-absl::Span<const Operator> ResizeOperators() { return kResizeTable; }
+absl::Span<const OpSchema> ResizeOperators() { return kResizeTable; }
 
 }  // namespace tensord::formats::onnx_format

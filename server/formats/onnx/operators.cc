@@ -13,27 +13,27 @@ std::vector<std::string_view> Entries(std::string_view list, char separator) {
 
 }  // namespace
 
-const std::vector<const Operator*>& Operators() {
-  static const absl::NoDestructor<std::vector<const Operator*>> kAll([] {
-    std::vector<const Operator*> all;
+const std::vector<const OpSchema*>& Operators() {
+  static const absl::NoDestructor<std::vector<const OpSchema*>> kAll([] {
+    std::vector<const OpSchema*> all;
     for (const auto part : {FamilyOperators(), MovementOperators(),
                             ArithmeticOperators(), ResizeOperators()}) {
-      for (const Operator& op : part) all.push_back(&op);
+      for (const OpSchema& op : part) all.push_back(&op);
     }
     return all;
   }());
   return *kAll;
 }
 
-const Operator* FindOperator(std::string_view name, int64_t opset) {
-  const Operator* found = nullptr;
-  for (const Operator* op : Operators()) {
+const OpSchema* FindOperator(std::string_view name, int64_t opset) {
+  const OpSchema* found = nullptr;
+  for (const OpSchema* op : Operators()) {
     if (op->name == name && op->since <= opset) found = op;
   }
   return found;
 }
 
-std::optional<int> Parameter::FindChoice(std::string_view text) const {
+std::optional<int> FormalParameter::FindChoice(std::string_view text) const {
   int position = 0;
   for (const std::string_view choice : Entries(type, '|')) {
     if (choice == text) return position;
@@ -42,8 +42,8 @@ std::optional<int> Parameter::FindChoice(std::string_view text) const {
   return std::nullopt;
 }
 
-std::vector<Parameter> InputsOf(const Operator& op) {
-  std::vector<Parameter> inputs;
+std::vector<FormalParameter> DeclaredInputs(const OpSchema& op) {
+  std::vector<FormalParameter> inputs;
   for (std::string_view entry : Entries(op.inputs, ' ')) {
     const bool optional = absl::ConsumeSuffix(&entry, "?");
     const bool variadic = absl::ConsumeSuffix(&entry, "+");
@@ -52,8 +52,8 @@ std::vector<Parameter> InputsOf(const Operator& op) {
   return inputs;
 }
 
-std::vector<Parameter> AttributesOf(const Operator& op) {
-  std::vector<Parameter> attributes;
+std::vector<FormalParameter> DeclaredAttributes(const OpSchema& op) {
+  std::vector<FormalParameter> attributes;
   for (const std::string_view entry : Entries(op.attributes, ' ')) {
     const size_t mark = entry.find_first_of(":!");
     attributes.push_back(
@@ -62,9 +62,9 @@ std::vector<Parameter> AttributesOf(const Operator& op) {
   return attributes;
 }
 
-std::optional<Parameter> FindAttribute(const Operator& op,
-                                       std::string_view name) {
-  for (const Parameter& attribute : AttributesOf(op)) {
+std::optional<FormalParameter> FindAttribute(const OpSchema& op,
+                                             std::string_view name) {
+  for (const FormalParameter& attribute : DeclaredAttributes(op)) {
     if (attribute.name == name) return attribute;
   }
   return std::nullopt;

@@ -14,18 +14,19 @@
 
 namespace tensord::formats::onnx_format {
 
-class Call;
+class NodeContext;
 
 inline constexpr int kNewestOpset = 27;
 
 // One form of an operator. It holds from opset `since` until the next row of
 // the same name takes over.
-struct Operator {
+struct OpSchema {
   static constexpr int kAnyNumber = kMaxListLength;
 
   std::string_view name;
   int since;
-  std::variant<Expr (*)(const Call&), absl::StatusOr<Values> (*)(const Call&)>
+  std::variant<Expr (*)(const NodeContext&),
+               absl::StatusOr<Values> (*)(const NodeContext&)>
       lower;
 
   // Their names. "axes?" may be left out, and "inputs+" is one or more.
@@ -42,24 +43,24 @@ struct Operator {
 
 // Binds a lowering's further arguments, for a row of the table.
 template <auto kLower, auto... kArguments>
-auto With(const Call& call) {
-  return kLower(call, kArguments...);
+auto With(const NodeContext& context) {
+  return kLower(context, kArguments...);
 }
 
 // The table's parts, each in the file that lowers its operators.
-absl::Span<const Operator> FamilyOperators();
-absl::Span<const Operator> MovementOperators();
-absl::Span<const Operator> ArithmeticOperators();
-absl::Span<const Operator> ResizeOperators();
+absl::Span<const OpSchema> FamilyOperators();
+absl::Span<const OpSchema> MovementOperators();
+absl::Span<const OpSchema> ArithmeticOperators();
+absl::Span<const OpSchema> ResizeOperators();
 
 // All of them.
-const std::vector<const Operator*>& Operators();
+const std::vector<const OpSchema*>& Operators();
 
 // Null if there is no row for that opset.
-const Operator* FindOperator(std::string_view name, int64_t opset);
+const OpSchema* FindOperator(std::string_view name, int64_t opset);
 
-// An entry of Operator::inputs or Operator::attributes.
-struct Parameter {
+// An entry of OpSchema::inputs or OpSchema::attributes.
+struct FormalParameter {
   std::string_view name;
   std::string_view type;
   bool required = false;
@@ -71,10 +72,10 @@ struct Parameter {
   std::optional<int> FindChoice(std::string_view text) const;
 };
 
-std::vector<Parameter> InputsOf(const Operator& op);
-std::vector<Parameter> AttributesOf(const Operator& op);
-std::optional<Parameter> FindAttribute(const Operator& op,
-                                       std::string_view name);
+std::vector<FormalParameter> DeclaredInputs(const OpSchema& op);
+std::vector<FormalParameter> DeclaredAttributes(const OpSchema& op);
+std::optional<FormalParameter> FindAttribute(const OpSchema& op,
+                                             std::string_view name);
 
 }  // namespace tensord::formats::onnx_format
 

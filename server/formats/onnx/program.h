@@ -16,18 +16,18 @@
 namespace tensord::formats::onnx_format {
 
 // A named tensor, numbered through the whole model.
-using Slot = int;
-inline constexpr Slot kOmitted = -1;
+using TensorId = int;
+inline constexpr TensorId kOmitted = -1;
 
-struct Node;
+struct ProgramNode;
 
 // The main graph, or a branch of an If.
 struct Body {
-  std::vector<Node> nodes;  // Each reads only what is defined before it.
-  std::vector<Slot> outputs;
+  std::vector<ProgramNode> nodes;  // Each reads only what is defined before it.
+  std::vector<TensorId> outputs;
 };
 
-struct Attribute {
+struct NodeAttribute {
   std::string_view name;  // Points into the table of operators.
 
   // Numbers are INT64 or FLOAT32. A string is its position among the choices,
@@ -36,16 +36,16 @@ struct Attribute {
 };
 
 // Has all that its operator requires.
-struct Node {
-  const Operator* op = nullptr;
-  std::string context;  // "node 'crop' (Slice): "
-  std::vector<Slot> inputs;
-  std::vector<Slot> outputs;
-  std::vector<Attribute> attributes;
+struct ProgramNode {
+  const OpSchema* op = nullptr;
+  std::string label;  // "node 'crop' (Slice): "
+  std::vector<TensorId> inputs;
+  std::vector<TensorId> outputs;
+  std::vector<NodeAttribute> attributes;
 
   // Null, or kOmitted, if the node has none of that name.
-  const Attribute* attribute(std::string_view name) const;
-  Slot input(std::string_view name) const;
+  const NodeAttribute* attribute(std::string_view name) const;
+  TensorId input(std::string_view name) const;
 
   bool Has(std::string_view name) const {
     return attribute(name) != nullptr || input(name) != kOmitted;
@@ -54,8 +54,8 @@ struct Node {
 
 struct Program {
   int opset = 0;
-  std::vector<std::optional<Constant>> initializers;  // One for each slot.
-  std::vector<Slot> inputs;
+  std::vector<std::optional<Constant>> initializers;  // One for each tensor.
+  std::vector<TensorId> inputs;
   Body main;
 };
 

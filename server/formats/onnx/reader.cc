@@ -6,9 +6,9 @@
 #include "absl/status/status_macros.h"
 #include "server/formats/common/file.h"
 #include "server/formats/common/ports.h"
-#include "server/formats/onnx/call.h"
+#include "server/formats/onnx/lower.h"
 #include "server/formats/onnx/parse.h"
-#include "server/formats/onnx/survey.h"
+#include "server/formats/onnx/support.h"
 #include "server/formats/onnx/translate.h"
 
 namespace tensord {
@@ -23,8 +23,13 @@ class OnnxModel final : public Model {
 
   absl::StatusOr<Values> Build(absl::Span<const std::optional<Value>> inputs,
                                GraphBuilder& builder) const override {
-    ABSL_ASSIGN_OR_RETURN(
-        Values outputs, Frame(program_, inputs, builder).Lower(program_.main));
+    ProgramLowerer lowerer(program_, builder);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (const std::optional<Value>& input = inputs[i]) {
+        lowerer.Write(program_.inputs[i], *input);
+      }
+    }
+    ABSL_ASSIGN_OR_RETURN(Values outputs, lowerer.Lower(program_.main));
     ABSL_RETURN_IF_ERROR(CheckOutputs(signature(), outputs, builder));
     return outputs;
   }
@@ -50,7 +55,7 @@ absl::StatusOr<std::unique_ptr<const Model>> Read(
   google::protobuf::Arena arena;
   auto& model = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
   ABSL_ASSIGN_OR_RETURN(const int64_t size, Parse(file, model));
-  ABSL_ASSIGN_OR_RETURN(const int opset, Survey(model));
+  ABSL_ASSIGN_OR_RETURN(const int opset, CheckSupport(model));
   TensorReader tensors(file.has_parent_path() ? file.parent_path() : ".", size);
   ABSL_ASSIGN_OR_RETURN(Translation translation,
                         Translate(model, opset, tensors));

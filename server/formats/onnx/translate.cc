@@ -43,7 +43,7 @@ Constant ListOf(DType dtype, const Numbers& numbers) {
 }
 
 // Goes by the field that is set, since early files do not name the type.
-absl::StatusOr<Constant> ToNumbers(const Parameter& parameter,
+absl::StatusOr<Constant> ToNumbers(const FormalParameter& parameter,
                                    const AttributeProto& given) {
   const std::string_view type = parameter.type;
   if (type == "int" && given.has_i()) {
@@ -81,10 +81,10 @@ absl::StatusOr<Constant> ToNumbers(const Parameter& parameter,
 }
 
 // Checks that `node` has what its operator requires, and no more.
-absl::Status CheckArity(const Node& node) {
-  const std::vector<Parameter> inputs = InputsOf(*node.op);
+absl::Status CheckArity(const ProgramNode& node) {
+  const std::vector<FormalParameter> inputs = DeclaredInputs(*node.op);
   const bool variadic = !inputs.empty() && inputs.back().variadic;
-  const size_t most = variadic ? Operator::kAnyNumber : inputs.size();
+  const size_t most = variadic ? OpSchema::kAnyNumber : inputs.size();
   if (node.inputs.size() > most) {
     return Invalid("has ", node.inputs.size(), " inputs but takes at most ",
                    most);
@@ -92,8 +92,8 @@ absl::Status CheckArity(const Node& node) {
   if (variadic && std::ranges::count(node.inputs, kOmitted) > 0) {
     return Invalid(inputs.back().name, ": one is missing");
   }
-  for (const auto& parameters : {inputs, AttributesOf(*node.op)}) {
-    for (const Parameter& parameter : parameters) {
+  for (const auto& parameters : {inputs, DeclaredAttributes(*node.op)}) {
+    for (const FormalParameter& parameter : parameters) {
       if (parameter.required && !node.Has(parameter.name)) {
         return Invalid(parameter.name, ": is missing");
       }
@@ -122,8 +122,8 @@ class Translator {
     const bool has_defaults =
         model.ir_version() >= 4 && graph.input_size() <= kMaxPorts;
     for (const onnx::ValueInfoProto& input : graph.input()) {
-      const auto known = scope.slots.find(input.name());
-      const bool optional = known != scope.slots.end();
+      const auto known = scope.ids.find(input.name());
+      const bool optional = known != scope.ids.end();
       if (optional && program_.initializers[known->second] && !has_defaults) {
         continue;
       }
@@ -147,22 +147,23 @@ class Translator {
   struct Scope {
     const GraphProto& graph;
     const Scope* outer = nullptr;
-    absl::flat_hash_map<std::string_view, Slot> slots;
+    absl::flat_hash_map<std::string_view, TensorId> ids;
   };
 
-  absl::StatusOr<Slot> Define(Scope& scope, std::string_view name) {
-    const Slot slot = static_cast<Slot>(program_.initializers.size());
-    if (!scope.slots.emplace(name, slot).second) {
+  absl::StatusOr<TensorId> Define(Scope& scope, std::string_view name) {
+    const TensorId id = static_cast<TensorId>(program_.initializers.size());
+    if (!scope.ids.emplace(name, id).second) {
       return Invalid(Quote(name), " is defined twice");
     }
     program_.initializers.emplace_back();
-    return slot;
+    return id;
   }
 
-  static absl::StatusOr<Slot> Find(const Scope& scope, std::string_view name) {
+  static absl::StatusOr<TensorId> Find(const Scope& scope,
+                                       std::string_view name) {
     for (const Scope* in = &scope; in != nullptr; in = in->outer) {
-      const auto found = in->slots.find(name);
-      if (found != in->slots.end()) return found->second;
+      const auto found = in->ids.find(name);
+      if (found != in->ids.end()) return found->second;
     }
     for (const Scope* in = &scope; in != nullptr; in = in->outer) {
       for (const NodeProto& node : in->graph.node()) {
@@ -177,9 +178,9 @@ class Translator {
 
   absl::Status AddInitializers(Scope& scope) {
     for (const onnx::TensorProto& tensor : scope.graph.initializer()) {
-      ABSL_ASSIGN_OR_RETURN(const Slot slot, Define(scope, tensor.name()));
+      ABSL_ASSIGN_OR_RETURN(const TensorId id, Define(scope, tensor.name()));
       ABSL_ASSIGN_OR_RETURN(
-          program_.initializers[slot], tensors_.Read(tensor),
+          program_.initializers[id], tensors_.Read(tensor),
           _.SetPrepend() << "initializer " << Quote(tensor.name()) << ": ");
     }
     return absl::OkStatus();
@@ -190,14 +191,13 @@ class Translator {
     ABSL_RETURN_IF_ERROR(CheckLimit("nodes", nodes_, kMaxNodes));
     Body body;
     for (const NodeProto& proto : scope.graph.node()) {
-      const std::string label = proto.name().empty()
-                                    ? absl::StrCat(body.nodes.size())
-                                    : Quote(proto.name());
-      Node& node = body.nodes.emplace_back();
+      const std::string name = proto.name().empty()
+                                   ? absl::StrCat(body.nodes.size())
+                                   : Quote(proto.name());
+      ProgramNode& node = body.nodes.emplace_back();
       node.op = FindOperator(proto.op_type(), program_.opset);
-      node.context = absl::StrCat("node ", label, " (", node.op->name, "): ");
-      ABSL_RETURN_IF_ERROR(Fill(proto, scope, node)).SetPrepend()
-          << node.context;
+      node.label = absl::StrCat("node ", name, " (", node.op->name, "): ");
+      ABSL_RETURN_IF_ERROR(Fill(proto, scope, node)).SetPrepend() << node.label;
     }
     for (const onnx::ValueInfoProto& output : scope.graph.output()) {
       ABSL_ASSIGN_OR_RETURN(body.outputs.emplace_back(),
@@ -207,27 +207,27 @@ class Translator {
     return body;
   }
 
-  absl::Status Fill(const NodeProto& proto, Scope& scope, Node& node) {
+  absl::Status Fill(const NodeProto& proto, Scope& scope, ProgramNode& node) {
     for (const std::string_view name : proto.input()) {
-      Slot& slot = node.inputs.emplace_back(kOmitted);
+      TensorId& id = node.inputs.emplace_back(kOmitted);
       if (name.empty()) continue;
-      ABSL_ASSIGN_OR_RETURN(slot, Find(scope, name));
+      ABSL_ASSIGN_OR_RETURN(id, Find(scope, name));
     }
     for (const AttributeProto& given : proto.attribute()) {
       ABSL_RETURN_IF_ERROR(AddAttribute(given, scope, node)).SetPrepend()
           << given.name() << ": ";
     }
     for (const std::string_view name : proto.output()) {
-      Slot& slot = node.outputs.emplace_back(kOmitted);
+      TensorId& id = node.outputs.emplace_back(kOmitted);
       if (name.empty()) continue;
-      ABSL_ASSIGN_OR_RETURN(slot, Define(scope, name));
+      ABSL_ASSIGN_OR_RETURN(id, Define(scope, name));
     }
     return CheckArity(node);
   }
 
   absl::Status AddAttribute(const AttributeProto& given, const Scope& scope,
-                            Node& node) {
-    const Parameter parameter = *FindAttribute(*node.op, given.name());
+                            ProgramNode& node) {
+    const FormalParameter parameter = *FindAttribute(*node.op, given.name());
     if (node.Has(parameter.name)) return Invalid("is given twice");
     if (parameter.type == "graph" && given.has_g()) {
       if (!given.g().input().empty()) {

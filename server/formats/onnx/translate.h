@@ -16,7 +16,7 @@ struct Translation {
   Program program;
 };
 
-// `opset` is what Survey() has returned for `model`.
+// `opset` is what CheckSupport() has returned for `model`.
 absl::StatusOr<Translation> Translate(const onnx::ModelProto& model, int opset,
                                       TensorReader& tensors);
 

@@ -1,4 +1,4 @@
-#include "server/formats/onnx/survey.h"
+#include "server/formats/onnx/support.h"
 
 #include <string>
 #include <string_view>
@@ -29,9 +29,9 @@ absl::StatusOr<int64_t> Opset(const onnx::ModelProto& model) {
   return Invalid("the model names no opset; the file may be truncated");
 }
 
-class Surveyor {
+class SupportChecker {
  public:
-  explicit Surveyor(int64_t opset) : opset_(opset) {
+  explicit SupportChecker(int64_t opset) : opset_(opset) {
     if (opset > kNewestOpset) {
       missing_.Add(
           absl::StrCat("opset ", opset, " (the newest is ", kNewestOpset, ")"));
@@ -48,7 +48,7 @@ class Surveyor {
     }
     if (!graph.sparse_initializer().empty()) missing_.Add("sparse tensors");
     for (const onnx::NodeProto& node : graph.node()) {
-      const Operator* op = Find(node);
+      const OpSchema* op = Find(node);
       for (const onnx::AttributeProto& attribute : node.attribute()) {
         if (op != nullptr) Visit(*op, attribute);
         if (attribute.has_g()) Visit(attribute.g());
@@ -57,13 +57,13 @@ class Surveyor {
   }
 
  private:
-  const Operator* Find(const onnx::NodeProto& node) {
+  const OpSchema* Find(const onnx::NodeProto& node) {
     const std::string name = Printable(node.op_type());
     if (!IsStandard(node.domain())) {
       missing_.Add(absl::StrCat(Printable(node.domain()), ".", name));
       return nullptr;
     }
-    const Operator* op = FindOperator(name, opset_);
+    const OpSchema* op = FindOperator(name, opset_);
     if (op != nullptr) return op;
     if (FindOperator(name, kNewestOpset) != nullptr) {
       missing_.Add(absl::StrCat(name, " in opset ", opset_));
@@ -73,8 +73,9 @@ class Surveyor {
     return nullptr;
   }
 
-  void Visit(const Operator& op, const onnx::AttributeProto& attribute) {
-    const std::optional<Parameter> known = FindAttribute(op, attribute.name());
+  void Visit(const OpSchema& op, const onnx::AttributeProto& attribute) {
+    const std::optional<FormalParameter> known =
+        FindAttribute(op, attribute.name());
     if (!known) {
       missing_.Add(
           absl::StrCat(op.name, " with ", Printable(attribute.name())));
@@ -112,14 +113,14 @@ class Surveyor {
 
 }  // namespace
 
-absl::StatusOr<int> Survey(const onnx::ModelProto& model) {
+absl::StatusOr<int> CheckSupport(const onnx::ModelProto& model) {
   if (!model.has_graph()) {
     return Invalid("the model has no graph; the file may be truncated");
   }
   ABSL_ASSIGN_OR_RETURN(const int64_t opset, Opset(model));
-  Surveyor surveyor(opset);
-  surveyor.Visit(model.graph());
-  ABSL_RETURN_IF_ERROR(surveyor.status());
+  SupportChecker checker(opset);
+  checker.Visit(model.graph());
+  ABSL_RETURN_IF_ERROR(checker.status());
   return static_cast<int>(opset);
 }
 

@@ -1,7 +1,7 @@
-// Lowers a Program to a graph, node by node.
+// What the function that lowers an operator works with.
 
-#ifndef TENSORD_SERVER_FORMATS_ONNX_CALL_H_
-#define TENSORD_SERVER_FORMATS_ONNX_CALL_H_
+#ifndef TENSORD_SERVER_FORMATS_ONNX_NODE_CONTEXT_H_
+#define TENSORD_SERVER_FORMATS_ONNX_NODE_CONTEXT_H_
 
 #include <initializer_list>
 #include <optional>
@@ -9,43 +9,25 @@
 #include <vector>
 
 #include "server/formats/common/emitter.h"
+#include "server/formats/onnx/lower.h"
 #include "server/formats/onnx/program.h"
 
 namespace tensord::formats::onnx_format {
 
-// The values of a program's slots, during one build.
-class Frame {
- public:
-  // Takes an entry for each of the program's inputs.
-  Frame(const Program& program, absl::Span<const std::optional<Value>> inputs,
-        GraphBuilder& builder);
-
-  // Adds the nodes of `body` and returns its outputs.
-  absl::StatusOr<Values> Lower(const Body& body);
-
- private:
-  friend class Call;
-
-  Value Read(Slot slot);
-  absl::Status Lower(const Node& node);
-
-  const Program& program_;
-  GraphBuilder& builder_;
-  std::vector<std::optional<Value>> values_;
-};
-
 // One node, as its lowering sees it. Names are those of the operator's row.
-class Call : public Emitter {
+class NodeContext : public Emitter {
  public:
-  Call(const Node& node, Frame& frame)
-      : Emitter(frame.builder_), node_(node), frame_(frame) {}
+  NodeContext(const ProgramNode& node, ProgramLowerer& lowerer)
+      : Emitter(lowerer.builder()), node_(node), lowerer_(lowerer) {}
 
-  const Node& node() const { return node_; }
-  int opset() const { return frame_.program_.opset; }
+  const ProgramNode& node() const { return node_; }
+  int opset() const { return lowerer_.program().opset; }
   bool Has(std::string_view name) const { return node_.Has(name); }
 
   // For inputs that are required, by position.
-  Value input(int index = 0) const { return frame_.Read(node_.inputs[index]); }
+  Value input(int index = 0) const {
+    return lowerer_.Read(node_.inputs[index]);
+  }
   TensorType type(int index = 0) const { return builder().type(input(index)); }
   Values inputs() const;
 
@@ -83,10 +65,10 @@ class Call : public Emitter {
  private:
   const Constant* constant(std::string_view name) const;
 
-  const Node& node_;
-  Frame& frame_;
+  const ProgramNode& node_;
+  ProgramLowerer& lowerer_;
 };
 
 }  // namespace tensord::formats::onnx_format
 
-#endif  // TENSORD_SERVER_FORMATS_ONNX_CALL_H_
+#endif  // TENSORD_SERVER_FORMATS_ONNX_NODE_CONTEXT_H_

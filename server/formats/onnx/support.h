@@ -1,7 +1,7 @@
 // Finds all that an ONNX model needs and tensord lacks.
 
-#ifndef TENSORD_SERVER_FORMATS_ONNX_SURVEY_H_
-#define TENSORD_SERVER_FORMATS_ONNX_SURVEY_H_
+#ifndef TENSORD_SERVER_FORMATS_ONNX_SUPPORT_H_
+#define TENSORD_SERVER_FORMATS_ONNX_SUPPORT_H_
 
 #include "absl/status/statusor.h"
 #include "onnx/onnx_pb.h"
@@ -10,8 +10,8 @@ namespace tensord::formats::onnx_format {
 
 // Returns the model's opset, or UNIMPLEMENTED with every operator, attribute,
 // mode and type that is not supported.
-absl::StatusOr<int> Survey(const onnx::ModelProto& model);
+absl::StatusOr<int> CheckSupport(const onnx::ModelProto& model);
 
 }  // namespace tensord::formats::onnx_format
 
-#endif  // TENSORD_SERVER_FORMATS_ONNX_SURVEY_H_
+#endif  // TENSORD_SERVER_FORMATS_ONNX_SUPPORT_H_
