@@ -1,7 +1,8 @@
 #include "server/formats/common/file.h"
 
+#include <sys/stat.h>
+
 #include <cerrno>
-#include <fstream>
 #include <system_error>
 
 #include "absl/status/status_macros.h"
@@ -18,37 +19,50 @@ absl::Status Unreadable(const std::filesystem::path& file,
 
 }  // namespace
 
-absl::StatusOr<int64_t> FileSize(const std::filesystem::path& file) {
-  std::error_code error;
-  const int64_t size = std::filesystem::file_size(file, error);
-  if (error == std::errc::not_supported) {
-    return Unreadable(file, "it is not a regular file");
+absl::StatusOr<InputFile> InputFile::Open(std::filesystem::path path) {
+  struct stat about = {};
+  if (stat(path.c_str(), &about) == 0 && !S_ISREG(about.st_mode)) {
+    return Unreadable(path, "it is not a regular file");
   }
-  if (error) return Unreadable(file, error.message());
-  return size;
+  Stream stream(std::fopen(path.c_str(), "rbe"));
+  if (stream == nullptr || fstat(fileno(stream.get()), &about) != 0) {
+    return Unreadable(path, std::generic_category().message(errno));
+  }
+  return InputFile(std::move(path), std::move(stream), about.st_size);
 }
 
-absl::Status ReadPart(const std::filesystem::path& file, int64_t offset,
-                      absl::Span<char> bytes) {
-  std::ifstream stream(file, std::ios::binary);
-  if (!stream) return Unreadable(file, std::generic_category().message(errno));
-  if (!stream.seekg(offset).read(bytes.data(), std::ssize(bytes))) {
-    return Unreadable(file, "it changed while it was being read");
+absl::Status InputFile::Read(int64_t offset, absl::Span<char> bytes) const {
+  if (bytes.empty()) return absl::OkStatus();
+  if (fseeko(stream_.get(), offset, SEEK_SET) != 0 ||
+      std::fread(bytes.data(), bytes.size(), 1, stream_.get()) != 1) {
+    return Unreadable(path_, "it changed while it was being read");
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::string> ReadModelFile(const std::filesystem::path& file,
-                                          int64_t max_bytes) {
-  ABSL_ASSIGN_OR_RETURN(const int64_t size, FileSize(file));
-  ABSL_RETURN_IF_ERROR(CheckLimit("bytes in the file", size, max_bytes));
-  std::string bytes(size, '\0');
-  ABSL_RETURN_IF_ERROR(ReadPart(file, 0, absl::MakeSpan(bytes)));
+absl::Status InputFile::CheckSize(int64_t max_bytes) const {
+  return CheckLimit("bytes in the file", size_, max_bytes);
+}
+
+absl::StatusOr<std::string> InputFile::ReadAll() const {
+  std::string bytes(size_, '\0');
+  ABSL_RETURN_IF_ERROR(Read(0, absl::MakeSpan(bytes)));
   if (bytes.empty()) return Invalid("the file is empty");
   if (bytes.starts_with("version https://git-lfs")) {
     return Invalid("the file is a Git LFS pointer; run `git lfs pull`");
   }
   return bytes;
+}
+
+void InputFile::Close::operator()(std::FILE* stream) const {
+  static_cast<void>(std::fclose(stream));  // Nothing was written.
+}
+
+absl::StatusOr<std::string> ReadModelFile(const std::filesystem::path& file,
+                                          int64_t max_bytes) {
+  ABSL_ASSIGN_OR_RETURN(const InputFile input, InputFile::Open(file));
+  ABSL_RETURN_IF_ERROR(input.CheckSize(max_bytes));
+  return input.ReadAll();
 }
 
 }  // namespace tensord::formats

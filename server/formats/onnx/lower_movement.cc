@@ -166,7 +166,8 @@ constexpr OpSchema kMovementTable[] = {
     {"GatherND", 11, GatherNd, "data indices", "batch_dims:int"},
     {"DepthToSpace", 1, With<ByBlocks, DepthToSpace>, "input",
      "blocksize!int mode:DCR|CRD"},
-    {"SpaceToDepth", 1, With<ByBlocks, SpaceToDepth>, "input", "blocksize!int"},
+    {"SpaceToDepth", 1, With<ByBlocks, SpaceToDepth>, "input",
+     "blocksize!int mode:DCR|CRD"},
     {"If", 1, If, "cond", "then_branch!graph else_branch!graph",
      OpSchema::kAnyNumber},
 };

@@ -16,7 +16,7 @@ namespace tensord::formats::onnx_format {
 
 class NodeContext;
 
-inline constexpr int kNewestOpset = 27;
+inline constexpr int kNewestOpset = 29;
 
 // One form of an operator. It holds from opset `since` until the next row of
 // the same name takes over.
@@ -58,6 +58,11 @@ const std::vector<const OpSchema*>& Operators();
 
 // Null if there is no row for that opset.
 const OpSchema* FindOperator(std::string_view name, int64_t opset);
+
+// Tools keep notes of their own in attributes such as "__origin".
+inline bool IsToolAttribute(std::string_view name) {
+  return name.starts_with("__");
+}
 
 // An entry of OpSchema::inputs or OpSchema::attributes.
 struct FormalParameter {

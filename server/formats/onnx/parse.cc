@@ -2,38 +2,15 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <string_view>
 
 #include "absl/status/status_macros.h"
 #include "google/protobuf/io/coded_stream.h"
-#include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "onnx/defs/parser.h"
 #include "server/formats/common/errors.h"
 
 namespace tensord::formats::onnx_format {
 namespace {
-
-namespace protobuf = google::protobuf;
-
-// Ends early once what has been parsed from it takes too much memory.
-class MeteredStream final : public protobuf::io::ZeroCopyInputStream {
- public:
-  MeteredStream(std::string_view bytes, const protobuf::Arena& arena)
-      : stream_(bytes.data(), static_cast<int>(bytes.size()), 64 << 10),
-        arena_(arena) {}
-
-  bool exhausted() const { return arena_.SpaceAllocated() > kMaxParsedBytes; }
-
-  bool Next(const void** data, int* size) override {
-    return !exhausted() && stream_.Next(data, size);
-  }
-  void BackUp(int count) override { stream_.BackUp(count); }
-  bool Skip(int count) override { return stream_.Skip(count); }
-  int64_t ByteCount() const override { return stream_.ByteCount(); }
-
- private:
-  protobuf::io::ArrayInputStream stream_;
-  const protobuf::Arena& arena_;
-};
 
 int Depth(const onnx::GraphProto& graph) {
   int below = 0;
@@ -62,7 +39,7 @@ absl::Status Diagnose(std::string_view bytes) {
     return Invalid("the file is not an ONNX model: it starts with ",
                    Quote(bytes.substr(0, 16)));
   }
-  protobuf::io::CodedInputStream fields(
+  google::protobuf::io::CodedInputStream fields(
       reinterpret_cast<const uint8_t*>(bytes.data()),
       static_cast<int>(bytes.size()));
   while (const uint32_t tag = fields.ReadTag()) {
@@ -101,17 +78,15 @@ absl::Status CheckBrackets(std::string_view text) {
 
 }  // namespace
 
-absl::Status ParseBinary(std::string_view bytes, onnx::ModelProto& model) {
-  MeteredStream stream(bytes, *model.GetArena());
-  const bool parsed = model.ParseFromZeroCopyStream(&stream);
-  if (stream.exhausted()) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("the graph takes over the limit of ", kMaxParsedBytes,
-                     " bytes of memory, without its tensors' raw data"));
-  }
-  // Protobuf has a limit on depth too, and keeps what it has parsed up to it.
+absl::StatusOr<SkippedFields> ParseBinary(const InputFile& file,
+                                          onnx::ModelProto& model) {
+  absl::StatusOr<SkippedFields> skipped = ParseWithoutElements(file, model);
+  if (!skipped.ok() && !absl::IsDataLoss(skipped.status())) return skipped;
+  // Nesting may be why it failed, and shows in what has been parsed.
   ABSL_RETURN_IF_ERROR(CheckDepth(model));
-  return parsed ? absl::OkStatus() : Diagnose(bytes);
+  if (skipped.ok() && file.size() > 0) return skipped;
+  ABSL_ASSIGN_OR_RETURN(const std::string bytes, file.ReadAll());
+  return Diagnose(bytes);
 }
 
 absl::Status ParseText(std::string text, onnx::ModelProto& model) {

@@ -5,10 +5,12 @@
 
 #include <cstdint>
 #include <string>
-#include <string_view>
 
 #include "absl/status/status.h"
+#include "absl/status/statusor.h"
 #include "onnx/onnx_pb.h"
+#include "server/formats/common/file.h"
+#include "server/formats/onnx/split_parser.h"
 
 namespace tensord::formats::onnx_format {
 
@@ -17,12 +19,9 @@ inline constexpr int kMaxDepth = 16;
 
 inline constexpr int64_t kMaxTextBytes = 4 << 20;
 
-// Two bytes of a file can become a message of a hundred times that, so memory
-// has a limit of its own. The raw data of tensors does not count.
-inline constexpr int64_t kMaxParsedBytes = 128 << 20;
-
 // `model` must live on an arena.
-absl::Status ParseBinary(std::string_view bytes, onnx::ModelProto& model);
+absl::StatusOr<SkippedFields> ParseBinary(const InputFile& file,
+                                          onnx::ModelProto& model);
 
 absl::Status ParseText(std::string text, onnx::ModelProto& model);
 

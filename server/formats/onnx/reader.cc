@@ -38,25 +38,25 @@ class OnnxModel final : public Model {
   Program program_;
 };
 
-// Returns the file's size.
-absl::StatusOr<int64_t> Parse(const std::filesystem::path& file,
-                              onnx::ModelProto& model) {
-  const bool text = file.extension() == ".onnxtxt";
-  ABSL_ASSIGN_OR_RETURN(
-      const std::string bytes,
-      ReadModelFile(file, text ? kMaxTextBytes : kMaxModelBytes));
-  ABSL_RETURN_IF_ERROR(text ? ParseText(bytes, model)
-                            : ParseBinary(bytes, model));
-  return std::ssize(bytes);
+absl::StatusOr<SkippedFields> Parse(const InputFile& file,
+                                    onnx::ModelProto& model) {
+  const bool is_text = file.path().extension() == ".onnxtxt";
+  ABSL_RETURN_IF_ERROR(
+      file.CheckSize(is_text ? kMaxTextBytes : kMaxModelBytes));
+  if (!is_text) return ParseBinary(file, model);
+  ABSL_ASSIGN_OR_RETURN(std::string text, file.ReadAll());
+  ABSL_RETURN_IF_ERROR(ParseText(std::move(text), model));
+  return SkippedFields();
 }
 
 absl::StatusOr<std::unique_ptr<const Model>> Read(
-    const std::filesystem::path& file) {
+    const std::filesystem::path& path) {
+  ABSL_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
   google::protobuf::Arena arena;
   auto& model = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
-  ABSL_ASSIGN_OR_RETURN(const int64_t size, Parse(file, model));
+  ABSL_ASSIGN_OR_RETURN(const SkippedFields skipped, Parse(file, model));
   ABSL_ASSIGN_OR_RETURN(const int opset, CheckSupport(model));
-  TensorReader tensors(file.has_parent_path() ? file.parent_path() : ".", size);
+  TensorReader tensors(file, skipped);
   ABSL_ASSIGN_OR_RETURN(Translation translation,
                         Translate(model, opset, tensors));
   return std::make_unique<OnnxModel>(std::move(translation));

@@ -12,7 +12,8 @@
 namespace tensord {
 
 // Reads ONNX's text syntax if the name ends in ".onnxtxt", and otherwise the
-// binary format. External data must lie in the file's folder or below it.
+// binary format. external_data.h says where external data may lie. Reading
+// takes little more memory than the model then keeps.
 //
 // The file may hold anything. Errors are one line of UTF-8: UNIMPLEMENTED, with
 // everything that is not supported; RESOURCE_EXHAUSTED past a limit; NOT_FOUND

@@ -1,5 +1,7 @@
 #include "server/formats/onnx/support.h"
 
+#include <algorithm>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,13 +18,14 @@ bool IsStandard(std::string_view domain) {
 }
 
 absl::StatusOr<int64_t> Opset(const onnx::ModelProto& model) {
+  std::optional<int64_t> highest;  // Of several imports, that one binds.
   for (const onnx::OperatorSetIdProto& set : model.opset_import()) {
     if (!IsStandard(set.domain())) continue;
-    if (set.version() < 1) {
-      return Invalid("opset: ", set.version(), " is below 1");
-    }
-    return set.version();
+    highest = std::max(set.version(), highest.value_or(set.version()));
   }
+  if (highest && *highest < 1)
+    return Invalid("opset: ", *highest, " is below 1");
+  if (highest) return *highest;
   // Opsets came with the third version of the format.
   const bool early = model.ir_version() == 1 || model.ir_version() == 2;
   if (early || !model.opset_import().empty()) return 1;
@@ -50,6 +53,7 @@ class SupportChecker {
     for (const onnx::NodeProto& node : graph.node()) {
       const OpSchema* op = Find(node);
       for (const onnx::AttributeProto& attribute : node.attribute()) {
+        if (IsToolAttribute(attribute.name())) continue;
         if (op != nullptr) Visit(*op, attribute);
         if (attribute.has_g()) Visit(attribute.g());
       }

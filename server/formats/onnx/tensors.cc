@@ -4,18 +4,18 @@
 #include <bit>
 #include <cstring>
 #include <string>
-#include <system_error>
+#include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
 #include "server/formats/common/errors.h"
 #include "server/formats/common/file.h"
 #include "server/formats/common/model.h"
+#include "server/formats/onnx/external_data.h"
 
 namespace tensord::formats::onnx_format {
 namespace {
 
-namespace fs = std::filesystem;
 using onnx::TensorProto;
 
 static_assert(std::endian::native == std::endian::little);
@@ -42,27 +42,15 @@ absl::StatusOr<Constant> FromEntries(const TensorType& type,
   });
 }
 
-// The file that `location` names, once every link has been followed.
-absl::StatusOr<fs::path> Confine(const fs::path& folder,
-                                 const std::string& location) {
-  if (location.empty() || location.find('\0') != std::string::npos) {
-    return Invalid("the location is not a file's name");
-  }
-  const auto leaves = [](const fs::path& path) {
-    return path.empty() || path.is_absolute() || *path.begin() == "..";
-  };
-  if (leaves(fs::path(location).lexically_normal())) {
-    return Invalid("it lies outside the model's folder");
-  }
-  std::error_code error;
-  const fs::path root = fs::canonical(folder, error);
-  fs::path file;
-  if (!error) file = fs::canonical(root / location, error);
-  if (error) return absl::NotFoundError(error.message());
-  if (leaves(file.lexically_relative(root))) {
-    return Invalid("a symbolic link leads outside the model's folder");
-  }
-  return file;
+absl::StatusOr<Constant> FromFile(const TensorType& type, const InputFile& file,
+                                  int64_t offset) {
+  absl::Status read;
+  Constant constant(type, [&](std::byte* out) {
+    read = file.Read(
+        offset, absl::MakeSpan(reinterpret_cast<char*>(out), type.bytes()));
+  });
+  ABSL_RETURN_IF_ERROR(read);
+  return constant;
 }
 
 }  // namespace
@@ -95,6 +83,10 @@ absl::StatusOr<Constant> TensorReader::Read(const TensorProto& tensor) {
       std::memcpy(out, raw.data(), raw.size());
     });
   }
+  if (const std::optional<FileRange> range = FindSkipped(tensor, *dtype)) {
+    ABSL_RETURN_IF_ERROR(CheckSize(type, "bytes", type.bytes(), range->size));
+    return FromFile(type, model_, range->offset);
+  }
   switch (*dtype) {
     case DType::kFloat32:
       return FromEntries(type, tensor.float_data());
@@ -108,6 +100,18 @@ absl::StatusOr<Constant> TensorReader::Read(const TensorProto& tensor) {
     default:
       return FromEntries(type, tensor.int32_data());
   }
+}
+
+std::optional<FileRange> TensorReader::FindSkipped(const TensorProto& tensor,
+                                                   DType dtype) const {
+  auto found = skipped_.find({&tensor, TensorProto::kRawDataFieldNumber});
+  if (found == skipped_.end() && dtype == DType::kFloat32) {
+    found = skipped_.find({&tensor, TensorProto::kFloatDataFieldNumber});
+  } else if (found == skipped_.end() && dtype == DType::kFloat64) {
+    found = skipped_.find({&tensor, TensorProto::kDoubleDataFieldNumber});
+  }
+  if (found == skipped_.end()) return std::nullopt;
+  return found->second;
 }
 
 absl::StatusOr<Constant> TensorReader::ReadExternal(const TensorProto& tensor,
@@ -130,20 +134,19 @@ absl::StatusOr<Constant> TensorReader::ReadExternal(const TensorProto& tensor,
 
   const std::string label =
       absl::StrCat("external data ", Quote(location), ": ");
-  ABSL_ASSIGN_OR_RETURN(const fs::path file, Confine(folder_, location),
-                        _.SetPrepend() << label);
-  ABSL_ASSIGN_OR_RETURN(const int64_t size, FileSize(file));
+  if (!external_ || location != location_) {
+    ABSL_ASSIGN_OR_RETURN(std::filesystem::path path,
+                          FindExternalData(model_.path(), location),
+                          _.SetPrepend() << label);
+    ABSL_ASSIGN_OR_RETURN(external_, InputFile::Open(std::move(path)));
+    location_ = location;
+  }
+  const int64_t size = external_.value().size();
   if (offset > size - length) {
     return Invalid(label, "the file is truncated: it has ", size,
                    " bytes, but ", length, " are needed from ", offset, " on");
   }
-  absl::Status read;
-  Constant constant(type, [&](std::byte* out) {
-    read = ReadPart(file, offset,
-                    absl::MakeSpan(reinterpret_cast<char*>(out), length));
-  });
-  ABSL_RETURN_IF_ERROR(read);
-  return constant;
+  return FromFile(type, external_.value(), offset);
 }
 
 }  // namespace tensord::formats::onnx_format

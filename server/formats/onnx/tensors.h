@@ -4,12 +4,13 @@
 #define TENSORD_SERVER_FORMATS_ONNX_TENSORS_H_
 
 #include <cstdint>
-#include <filesystem>
 #include <optional>
-#include <utility>
+#include <string>
 
 #include "absl/status/statusor.h"
 #include "onnx/onnx_pb.h"
+#include "server/formats/common/file.h"
+#include "server/formats/onnx/split_parser.h"
 #include "server/graph/ir/constant.h"
 
 namespace tensord::formats::onnx_format {
@@ -20,19 +21,26 @@ std::optional<DType> ToDType(int64_t code);
 // Allocates nothing for a tensor until its data is known to be there.
 class TensorReader {
  public:
-  // External data must lie within `folder`. It counts against kMaxModelBytes,
-  // as do the `file_bytes` of the model itself.
-  TensorReader(std::filesystem::path folder, int64_t file_bytes)
-      : folder_(std::move(folder)), bytes_(file_bytes) {}
+  // External data counts against kMaxModelBytes, as does the model's own file.
+  // Both arguments must outlive the reader.
+  TensorReader(const InputFile& model, const SkippedFields& skipped)
+      : model_(model), skipped_(skipped), bytes_(model.size()) {}
 
   absl::StatusOr<Constant> Read(const onnx::TensorProto& tensor);
 
  private:
+  std::optional<FileRange> FindSkipped(const onnx::TensorProto& tensor,
+                                       DType dtype) const;
   absl::StatusOr<Constant> ReadExternal(const onnx::TensorProto& tensor,
                                         const TensorType& type);
 
-  std::filesystem::path folder_;
+  const InputFile& model_;
+  const SkippedFields& skipped_;
   int64_t bytes_;
+
+  // The last file of external data, which most tensors share.
+  std::string location_;
+  std::optional<InputFile> external_;
 };
 
 }  // namespace tensord::formats::onnx_format

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/status/status_macros.h"
 #include "server/formats/common/errors.h"
 #include "server/formats/common/ports.h"
@@ -133,12 +134,19 @@ class Translator {
       program_.inputs.push_back(optional ? known->second
                                          : *Define(scope, input.name()));
     }
+    absl::flat_hash_set<std::string_view> listed;
     for (const onnx::ValueInfoProto& output : graph.output()) {
+      // An output that is listed twice is one port.
+      if (!listed.insert(output.name()).second) continue;
       ABSL_ASSIGN_OR_RETURN(signature.outputs.emplace_back(),
                             ToPort("output", output));
     }
     ABSL_RETURN_IF_ERROR(CheckPorts(signature));
     ABSL_ASSIGN_OR_RETURN(program_.main, ToBody(scope));
+    program_.main.outputs.clear();
+    for (const Port& port : signature.outputs) {
+      program_.main.outputs.push_back(scope.ids.at(port.name));
+    }
     return Translation{std::move(signature), std::move(program_)};
   }
 
@@ -214,6 +222,7 @@ class Translator {
       ABSL_ASSIGN_OR_RETURN(id, Find(scope, name));
     }
     for (const AttributeProto& given : proto.attribute()) {
+      if (IsToolAttribute(given.name())) continue;
       ABSL_RETURN_IF_ERROR(AddAttribute(given, scope, node)).SetPrepend()
           << given.name() << ": ";
     }
