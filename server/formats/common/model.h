@@ -11,6 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "kernels/core/tensor_type.h"
+#include "server/formats/common/outline.h"
 #include "server/graph/ir/builder.h"
 
 namespace tensord {
@@ -55,6 +56,9 @@ class Model {
   virtual absl::StatusOr<Values> Build(
       absl::Span<const std::optional<Value>> inputs,
       GraphBuilder& builder) const = 0;
+
+  // For TryModel(). The model must outlive it. An empty one passes any trial.
+  virtual formats::Outline MakeOutline() const { return {}; }
 
  protected:
   explicit Model(Signature signature) : signature_(std::move(signature)) {}

@@ -201,7 +201,8 @@ Expr PadWith(const Emitter& emit, const Expr& x, PadSpec spec,
   const Expr inside = emit.Add(
       spec, {Expand(emit, emit.Literal(1.0, DType::kBool), type.shape)});
   return emit.Map(ElementOp::kSelect,
-                  {inside, emit.Add(spec, {x}), emit.Reshape(value, {})});
+                  {inside, emit.Add(spec, {x}),
+                   emit.Cast(emit.Reshape(value, {}), type.dtype)});
 }
 
 Expr Slice(const Emitter& emit, const Expr& x, absl::Span<const Cut> cuts) {

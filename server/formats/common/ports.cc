@@ -50,17 +50,10 @@ absl::Status CheckPorts(Signature& signature) {
   return CheckSide("output", signature.outputs);
 }
 
-absl::Status CheckOutputs(const Signature& signature, const Values& outputs,
-                          const GraphBuilder& builder) {
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const Port& port = signature.outputs[i];
-    if (const DType dtype = builder.type(outputs[i]).dtype;
-        dtype != port.dtype) {
-      return Invalid("output ", Quote(port.name), ": the model declares ",
-                     port.dtype, " but computes ", dtype);
-    }
-  }
-  return absl::OkStatus();
+absl::Status CheckOutput(const Port& port, const TensorType& computed) {
+  if (computed.dtype == port.dtype) return absl::OkStatus();
+  return Invalid("output ", Quote(port.name), ": the model declares ",
+                 port.dtype, " but computes ", computed.dtype);
 }
 
 }  // namespace tensord::formats

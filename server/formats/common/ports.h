@@ -12,9 +12,8 @@ namespace tensord::formats {
 // and fit for the protocol. Drops each alias that is not.
 absl::Status CheckPorts(Signature& signature);
 
-// Checks that each of `outputs` has the element type that its port promises.
-absl::Status CheckOutputs(const Signature& signature, const Values& outputs,
-                          const GraphBuilder& builder);
+// Checks that an output has the element type that its port promises.
+absl::Status CheckOutput(const Port& port, const TensorType& computed);
 
 }  // namespace tensord::formats
 

@@ -7,6 +7,7 @@
 #include "server/formats/common/file.h"
 #include "server/formats/common/ports.h"
 #include "server/formats/onnx/lower.h"
+#include "server/formats/onnx/outline.h"
 #include "server/formats/onnx/parse.h"
 #include "server/formats/onnx/support.h"
 #include "server/formats/onnx/translate.h"
@@ -30,9 +31,14 @@ class OnnxModel final : public Model {
       }
     }
     ABSL_ASSIGN_OR_RETURN(Values outputs, lowerer.Lower(program_.main));
-    ABSL_RETURN_IF_ERROR(CheckOutputs(signature(), outputs, builder));
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      ABSL_RETURN_IF_ERROR(
+          CheckOutput(signature().outputs[i], builder.type(outputs[i])));
+    }
     return outputs;
   }
+
+  Outline MakeOutline() const override { return OutlineOf(program_); }
 
  private:
   Program program_;
