@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/quote.h"
+#include "server/formats/common/trial.h"
 #include "server/formats/onnx/reader.h"
 #include "server/formats/tflite/reader.h"
 #include "server/serving/repository/config.h"
@@ -27,6 +28,7 @@ absl::Status LoadVersion(const fs::path& folder, Config& config,
                         ? ReadTfliteModel
                         : ReadOnnxModel;
   ABSL_ASSIGN_OR_RETURN(served.model, read(file));
+  ABSL_RETURN_IF_ERROR(TryModel(*served.model));
   served.signature = served.model->signature();
   served.max_batch_size = Narrow(served.signature, config);
   return absl::OkStatus();
