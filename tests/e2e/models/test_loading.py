@@ -1,0 +1,84 @@
+"""What loading a model finds out, and what it takes."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from harness.inference import Client, adder, amount_of, publish, refusal
+from onnx import helper, numpy_helper
+
+HOPELESS = """g (float[n] x) => (float[n] y) <int64[1] k = {2}> { y = Mul (x, k) }"""
+TABLE_MIB = 96
+
+
+def test_a_version_that_can_never_run_leaves_the_old_one(start_server, tmp_path):
+    publish(tmp_path / "m/1", adder(1))
+    server = start_server(f"--model-repository={tmp_path}", "--allow-model-control")
+    client = Client(server)
+    publish(tmp_path / "m/2", HOPELESS)
+    assert "(Mul): " in refusal(client.load_model, "m")
+    assert amount_of(client, "m") == 1
+
+
+def test_a_model_that_can_never_run_stops_no_other(start_server, tmp_path):
+    publish(tmp_path / "hopeless", HOPELESS)
+    publish(
+        tmp_path / "m",
+        "g (float[n] x) => (float[7, 11] y) <int64[2] s = {7, 11}> { y = Reshape (x, s) }",
+    )
+    client = Client(start_server(f"--model-repository={tmp_path}"))
+    state, reason = client.index()["hopeless"]
+    assert state == "UNAVAILABLE" and "FLOAT32 and INT64" in reason
+    assert client.call("m", {"x": np.zeros(77, np.float32)})["y"].shape == (7, 11)
+
+
+def test_an_initializer_that_is_an_input_is_overridden_or_refused(
+    start_server, tmp_path
+):
+    graph = "g (float[1] x, float[1] w) => (float[1] y) <float[1] w = {2}> { y = Add (x, w) }"
+    publish(tmp_path / "new", graph)
+    old = publish(tmp_path / "old", graph)
+    old.write_text(old.read_text().replace("ir_version: 9", "ir_version: 3"))
+    client = Client(start_server(f"--model-repository={tmp_path}"))
+    both = {"x": np.float32([1]), "w": np.float32([5])}
+    assert client.call("new", both)["y"] == 6
+    assert "input 'w'" in refusal(client.call, "old", both)
+    assert amount_of(client, "new") == amount_of(client, "old") == 2
+
+
+def peak_mib(server):
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+def lookup(table, form):
+    tensor = numpy_helper.from_array(table, "table")
+    nodes = [helper.make_node("Gather", ["table", "i"], ["y"])]
+    if form == "node":
+        nodes.insert(0, helper.make_node("Constant", [], ["table"], value=tensor))
+    graph = helper.make_graph(
+        nodes,
+        "g",
+        [helper.make_tensor_value_info("i", onnx.TensorProto.INT64, ["n"])],
+        [helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, None)],
+        [] if form == "node" else [tensor],
+    )
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)])
+
+
+@pytest.mark.parametrize("form", ["initializer", "node", "external"])
+def test_loading_holds_a_model_once(start_server, tmp_path, form):
+    server = start_server(f"--model-repository={tmp_path}", "--allow-model-control")
+    table = np.random.default_rng(1).random((TABLE_MIB << 12, 64), np.float32)
+    onnx.save(
+        lookup(table, form),
+        tmp_path / "m.onnx",
+        save_as_external_data=form == "external",
+    )
+    before = peak_mib(server)
+    client = Client(server)
+    client.load_model("m")
+    assert peak_mib(server) - before < 1.5 * TABLE_MIB
+    rows = np.array([0, len(table) - 1])
+    np.testing.assert_array_equal(client.call("m", {"i": rows})["y"], table[rows])
