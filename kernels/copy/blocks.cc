@@ -3,24 +3,24 @@
 namespace tensord::copy {
 namespace {
 
-Axis LoopOver(const Split& split) {
+StridedAxis LoopOver(const Split& split) {
   return {split.pieces(), split.step * split.axis.src_stride,
           split.step * split.axis.dst_stride};
 }
 
 }  // namespace
 
-Blocks::Blocks(absl::Span<const Axis> outer, Split rows, Split columns,
+Blocks::Blocks(absl::Span<const StridedAxis> outer, Split rows, Split columns,
                int64_t bytes)
     : loops_(outer.rbegin(), outer.rend()) {
   for (const Split& split : {rows, columns}) {
     if (split.pieces() == 1) continue;
-    const Axis loop = LoopOver(split);
+    const StridedAxis loop = LoopOver(split);
     loops_.insert(std::ranges::lower_bound(loops_, loop.dst_stride, {},
-                                           &Axis::dst_stride),
+                                           &StridedAxis::dst_stride),
                   loop);
   }
-  for (const Axis& loop : loops_) count_ *= loop.length;
+  for (const StridedAxis& loop : loops_) count_ *= loop.length;
   rows_ = ExtentOf(rows);
   columns_ = ExtentOf(columns);
   grain_ = GrainFor(2 * bytes / count_);

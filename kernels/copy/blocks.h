@@ -18,7 +18,7 @@ namespace tensord::copy {
 // An axis in pieces of `step` positions. The last piece takes what is left
 // over too, so none is too short for a vector loop.
 struct Split {
-  Axis axis;
+  StridedAxis axis;
   int64_t step = 1;
 
   int64_t pieces() const { return std::max<int64_t>(axis.length / step, 1); }
@@ -43,7 +43,7 @@ class Blocks {
   using Body = std::function<void(const Block&)>;
 
   // `bytes` is the size of the whole copy.
-  Blocks(absl::Span<const Axis> outer, Split rows, Split columns,
+  Blocks(absl::Span<const StridedAxis> outer, Split rows, Split columns,
          int64_t bytes);
 
   int64_t count() const { return count_; }
@@ -68,7 +68,7 @@ class Blocks {
   void Visit(const std::byte* src, std::byte* dst, int64_t begin, int64_t end,
              const Body& body) const;
 
-  std::vector<Axis> loops_;  // The innermost first.
+  std::vector<StridedAxis> loops_;  // The innermost first.
   Extent rows_;
   Extent columns_;
   int64_t count_ = 1;

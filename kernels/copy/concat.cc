@@ -9,8 +9,11 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "kernels/copy/long_copy.h"
 #include "kernels/copy/rows.h"
 #include "kernels/copy/shuffle.h"
+#include "kernels/copy/table_limit.h"
+#include "kernels/core/stop_check.h"
 
 namespace tensord {
 namespace copy {
@@ -31,6 +34,7 @@ struct Join {
 
 Join JoinOf(TensorTypes inputs, int axis) {
   Join join{.rows = Product(DimsView(inputs[0].shape).first(axis))};
+  join.parts.reserve(inputs.size());
   for (int i = 0; i < inputs.size(); ++i) {
     const int64_t bytes = inputs[i].bytes() / join.rows;
     if (bytes > 0) join.parts.push_back({i, join.row_bytes, bytes});
@@ -45,10 +49,11 @@ class ReferenceConcat final : public Kernel {
       : Kernel("reference:concat"), join_(std::move(join)) {}
 
   void Run(const KernelArgs& args) const override {
-    for (int64_t row = 0; row < join_.rows; ++row) {
+    StopCheck stop(args.pool);
+    for (int64_t row = 0; row < join_.rows && !stop.stopped(); ++row) {
       for (const auto [input, offset, bytes] : join_.parts) {
-        std::memcpy(args.output() + row * join_.row_bytes + offset,
-                    args.input(input) + row * bytes, bytes);
+        CopyUnlessStopped(args.input(input) + row * bytes, bytes,
+                          args.output() + row * join_.row_bytes + offset, stop);
       }
     }
   }
@@ -184,7 +189,10 @@ absl::StatusOr<InferredTypes> InferTypes(const ConcatSpec& spec,
     }
     output.shape[axis] = SaturatingAdd(output.shape[axis], input.shape[axis]);
   }
-  return InferredTypes{.outputs = {output}};
+  const int64_t parts = inputs.size() * sizeof(copy::Join::Part);
+  return InferredTypes{
+      .outputs = {output},
+      .table_bytes = parts + copy::MaxTableBytes(output.bytes())};
 }
 
 KernelPtr MakeKernel(const ConcatSpec& spec, TensorTypes inputs,

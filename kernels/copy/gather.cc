@@ -8,7 +8,9 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "kernels/copy/long_copy.h"
 #include "kernels/copy/rows.h"
+#include "kernels/core/stop_check.h"
 
 namespace tensord {
 namespace copy {
@@ -77,9 +79,11 @@ class Gather : public Kernel {
 
   absl::Status Check(const KernelArgs& args) const final {
     const int64_t count = batches_ * picks_ * indexed_.size();
+    StopCheck stop(args.pool);
     for (size_t k = 0; k < indexed_.size(); ++k) {
       const int64_t length = indexed_[k];
       for (int64_t i = k; i < count; i += indexed_.size()) {
+        if (stop.After(1)) return absl::CancelledError("stopped");
         const int64_t index = Index(args, i);
         if (index >= -length && index < length) continue;
         return absl::InvalidArgumentError(
@@ -104,6 +108,18 @@ class Gather : public Kernel {
     return cell * cell_;
   }
 
+  void CopyCellByCell(const KernelArgs& args) const {
+    StopCheck stop(args.pool);
+    for (int64_t slab = 0; slab < batches_ * outer_; ++slab) {
+      for (int64_t pick = 0; pick < picks_; ++pick) {
+        const int64_t from = Offset(args, slab / outer_ * picks_ + pick);
+        CopyUnlessStopped(args.input() + slab * slab_ + from, cell_,
+                          args.output() + (slab * picks_ + pick) * cell_, stop);
+        if (stop.stopped()) return;
+      }
+    }
+  }
+
   int64_t batches_;
   int64_t outer_;
   int64_t picks_;
@@ -125,16 +141,7 @@ class ReferenceGather final : public Gather {
   ReferenceGather(const GatherAxes& axes, TensorTypes inputs)
       : Gather("reference:gather", axes, inputs) {}
 
-  void Run(const KernelArgs& args) const override {
-    for (int64_t slab = 0; slab < batches_ * outer_; ++slab) {
-      for (int64_t pick = 0; pick < picks_; ++pick) {
-        std::memcpy(args.output() + (slab * picks_ + pick) * cell_,
-                    args.input() + slab * slab_ +
-                        Offset(args, slab / outer_ * picks_ + pick),
-                    cell_);
-      }
-    }
-  }
+  void Run(const KernelArgs& args) const override { CopyCellByCell(args); }
 };
 
 // Works in blocks, whose slabs share the offsets of some picks.
@@ -147,6 +154,7 @@ class SimdGather final : public Gather {
             std::min(outer_, CeilDiv(kCachedBytes, block_picks_ * cell_))) {}
 
   void Run(const KernelArgs& args) const override {
+    if (cell_ > kLongestCell) return CopyCellByCell(args);
     const int64_t across = CeilDiv(picks_, block_picks_);
     const int64_t down = CeilDiv(outer_, block_slabs_);
     ParallelRanges(args.pool, batches_ * down * across,
@@ -162,6 +170,8 @@ class SimdGather final : public Gather {
 
  private:
   static constexpr int64_t kMaxPicks = 256;
+  // A block has whole cells, and a longer one would be slow to stop.
+  static constexpr int64_t kLongestCell = 64 << 20;
 
   void CopyBlock(const KernelArgs& args, int64_t batch, int64_t first_slab,
                  int64_t first_pick) const {

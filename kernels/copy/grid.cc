@@ -31,7 +31,8 @@ class Side {
   bool full() const { return cells() >= target_; }
 
   // Moves `axis` out of `axes`, to be the outermost here.
-  void Take(std::vector<Axis>& axes, std::vector<Axis>::iterator axis) {
+  void Take(std::vector<StridedAxis>& axes,
+            std::vector<StridedAxis>::iterator axis) {
     inner_cells_ = cells();
     axes_.insert(axes_.begin(), *axis);
     axes.erase(axis);
@@ -50,8 +51,8 @@ class Side {
   }
 
   // Of each cell in the longest piece.
-  std::vector<int64_t> offsets(int64_t Axis::* stride) const {
-    std::vector<Axis> axes = axes_;
+  std::vector<int64_t> offsets(int64_t StridedAxis::* stride) const {
+    std::vector<StridedAxis> axes = axes_;
     if (!axes.empty()) axes[0].length = split().longest();
     return Offsets(axes, stride);
   }
@@ -64,18 +65,20 @@ class Side {
   }
 
  private:
-  Axis outermost() const { return axes_.empty() ? Axis{} : axes_[0]; }
+  StridedAxis outermost() const {
+    return axes_.empty() ? StridedAxis{} : axes_[0];
+  }
 
   int64_t target_;
   int64_t unit_;
-  std::vector<Axis> axes_;
+  std::vector<StridedAxis> axes_;
   int64_t inner_cells_ = 1;
 };
 
 // Gives `side` the axis that continues it by `stride`, if it wants one and
 // there is one.
-bool Extend(Side& side, int64_t Axis::* stride, int64_t cell,
-            std::vector<Axis>& axes) {
+bool Extend(Side& side, int64_t StridedAxis::* stride, int64_t cell,
+            std::vector<StridedAxis>& axes) {
   const auto next = std::ranges::find(axes, side.cells() * cell, stride);
   if (side.full() || next == axes.end()) return false;
   side.Take(axes, next);
@@ -84,12 +87,13 @@ bool Extend(Side& side, int64_t Axis::* stride, int64_t cell,
 
 // Extends the shorter side first, since they may want the same axis.
 void ExtendBoth(Side& rows, Side& columns, int64_t cell,
-                std::vector<Axis>& axes) {
+                std::vector<StridedAxis>& axes) {
   const auto extend_rows = [&] {
-    return Extend(rows, &Axis::src_stride, cell, axes);
+    return Extend(rows, &StridedAxis::src_stride, cell, axes);
   };
   while ((rows.cells() < columns.cells() && extend_rows()) ||
-         Extend(columns, &Axis::dst_stride, cell, axes) || extend_rows()) {
+         Extend(columns, &StridedAxis::dst_stride, cell, axes) ||
+         extend_rows()) {
   }
 }
 
@@ -125,7 +129,7 @@ std::optional<StridedCopy> PlanTiles(const Layout& layout) {
 
   // Memory wants long runs, and the L1 cache few source lines at a time.
   const int64_t width = std::bit_ceil<uint64_t>(cell);
-  std::vector<Axis> outer = layout.axes;
+  std::vector<StridedAxis> outer = layout.axes;
   Side rows(std::max<int64_t>(512 / width, 128), 64 / width);
   Side columns(std::max<int64_t>(256 / width, 64), 64 / width);
   ExtendBoth(rows, columns, cell, outer);
@@ -146,8 +150,8 @@ std::optional<StridedCopy> PlanTiles(const Layout& layout) {
   }
   if (best == nullptr) return std::nullopt;
 
-  Lines src = {columns.offsets(&Axis::src_stride)};
-  Lines dst = {rows.offsets(&Axis::dst_stride)};
+  Lines src = {columns.offsets(&StridedAxis::src_stride)};
+  Lines dst = {rows.offsets(&StridedAxis::dst_stride)};
   if (layout.bytes() >= kFetchSourceFrom) {
     src.PlanLookahead(columns.piece_cells(), rows.piece_cells() * cell);
   }
@@ -179,20 +183,21 @@ std::optional<StridedCopy> PlanTiles(const Layout& layout) {
 
 StridedCopy PlanCells(const Layout& layout) {
   const int64_t cell = layout.cell;
-  std::vector<Axis> outer = layout.axes;
+  std::vector<StridedAxis> outer = layout.axes;
   Side columns(64);
-  while (Extend(columns, &Axis::dst_stride, cell, outer)) {
+  while (Extend(columns, &StridedAxis::dst_stride, cell, outer)) {
   }
   Side rows(std::max<int64_t>(512 / cell, 8));
   while (!rows.full() && !outer.empty()) {
-    rows.Take(outer, std::ranges::min_element(outer, {}, [](const Axis& axis) {
+    rows.Take(outer,
+              std::ranges::min_element(outer, {}, [](const StridedAxis& axis) {
                 return std::abs(axis.src_stride);
               }));
   }
 
-  std::vector<int64_t> column_src = columns.offsets(&Axis::src_stride);
-  std::vector<int64_t> row_src = rows.offsets(&Axis::src_stride);
-  std::vector<int64_t> row_dst = rows.offsets(&Axis::dst_stride);
+  std::vector<int64_t> column_src = columns.offsets(&StridedAxis::src_stride);
+  std::vector<int64_t> row_src = rows.offsets(&StridedAxis::src_stride);
+  std::vector<int64_t> row_dst = rows.offsets(&StridedAxis::dst_stride);
   const int64_t entries = column_src.size() + 2 * row_dst.size();
   const double per_cell =
       (std::has_single_bit<uint64_t>(cell) ? 1.5 : 2.5) + cell / 32.0;

@@ -8,7 +8,7 @@ namespace tensord::copy {
 Layout Simplify(absl::Span<const int64_t> shape,
                 absl::Span<const int64_t> strides, int64_t width) {
   Layout layout{.cell = width};
-  std::vector<Axis>& axes = layout.axes;
+  std::vector<StridedAxis>& axes = layout.axes;
   int64_t bytes = width;
   for (size_t i = shape.size(); i-- > 0;) {
     if (shape[i] == 1) continue;
@@ -27,10 +27,10 @@ Layout Simplify(absl::Span<const int64_t> shape,
   return layout;
 }
 
-std::vector<int64_t> Offsets(absl::Span<const Axis> axes,
-                             int64_t Axis::* stride) {
+std::vector<int64_t> Offsets(absl::Span<const StridedAxis> axes,
+                             int64_t StridedAxis::* stride) {
   std::vector<int64_t> offsets = {0};
-  for (const Axis& axis : axes) {
+  for (const StridedAxis& axis : axes) {
     std::vector<int64_t> finer;
     finer.reserve(offsets.size() * axis.length);
     for (const int64_t offset : offsets) {

@@ -10,18 +10,18 @@
 
 namespace tensord::copy {
 
-struct Axis {
+struct StridedAxis {
   int64_t length = 1;
   int64_t src_stride = 0;
   int64_t dst_stride = 0;
 
-  bool operator==(const Axis&) const = default;
+  bool operator==(const StridedAxis&) const = default;
 };
 
 // The destination is dense, and `axes` are in its order. None has length 1, and
 // no two neighbours could be one.
 struct Layout {
-  std::vector<Axis> axes;
+  std::vector<StridedAxis> axes;
   int64_t cell = 1;  // The bytes that are contiguous on both sides.
 
   int64_t bytes() const {
@@ -35,8 +35,8 @@ Layout Simplify(absl::Span<const int64_t> shape,
 
 // The offset of every position on `axes`, in row-major order, by the chosen
 // stride.
-std::vector<int64_t> Offsets(absl::Span<const Axis> axes,
-                             int64_t Axis::* stride);
+std::vector<int64_t> Offsets(absl::Span<const StridedAxis> axes,
+                             int64_t StridedAxis::* stride);
 
 }  // namespace tensord::copy
 

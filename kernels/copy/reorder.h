@@ -21,8 +21,8 @@ class Reorder {
   // Moves a cell of `cell` bytes for each position on `axes`, whose strides are
   // positive multiples of `width`, as is `cell`. Returns nothing unless oneDNN
   // generates code for it.
-  static std::optional<Reorder> Plan(absl::Span<const Axis> axes, int64_t cell,
-                                     int width, int threads);
+  static std::optional<Reorder> Plan(absl::Span<const StridedAxis> axes,
+                                     int64_t cell, int width, int threads);
 
   const std::string& name() const { return primitive_.name(); }
   int64_t scratch_bytes() const { return primitive_.scratch_bytes(); }

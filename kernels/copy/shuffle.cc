@@ -5,6 +5,8 @@
 #include <limits>
 #include <span>
 
+#include "kernels/copy/table_limit.h"
+
 namespace tensord::copy {
 namespace {
 
@@ -89,19 +91,19 @@ int64_t ChooseGroup(const Recipe& recipe, int64_t count,
   return best;
 }
 
-struct Pick {
+struct Lookup {
   ShuffleProgram::Window window;
   ShuffleProgram::Table places;
 };
 
 // Covers `bytes` with windows that start at multiples of `alignment`, as far as
 // their extents allow. Gives up one past kMaxWindows.
-std::vector<Pick> PickWindows(std::span<const Origin> bytes,
-                              std::span<const Extent> extents,
-                              int64_t window_bytes, int64_t alignment) {
+std::vector<Lookup> CoverWithWindows(std::span<const Origin> bytes,
+                                     std::span<const Extent> extents,
+                                     int64_t window_bytes, int64_t alignment) {
   std::vector<Origin> left(bytes.begin(), bytes.end());
-  std::vector<Pick> picks;
-  while (picks.size() <= kMaxWindows) {
+  std::vector<Lookup> lookups;
+  while (lookups.size() <= kMaxWindows) {
     Origin lowest = {Origin::kConstant, 0};
     for (const Origin& byte : left) {
       if (byte.source > lowest.source ||
@@ -113,40 +115,47 @@ std::vector<Pick> PickWindows(std::span<const Origin> bytes,
     const Extent extent = extents[lowest.source];
     const int64_t start = std::clamp(lowest.offset & -alignment, extent.begin,
                                      extent.end - window_bytes);
-    Pick& pick = picks.emplace_back(Pick{{lowest.source, start}});
+    Lookup& lookup = lookups.emplace_back(Lookup{{lowest.source, start}});
     for (size_t i = 0; i < left.size(); ++i) {
       const int64_t place = left[i].offset - start;
       const bool inside =
           left[i].source == lowest.source && place < window_bytes;
-      pick.places.bytes[i] = inside ? place : ShuffleProgram::kSkip;
+      lookup.places.bytes[i] = inside ? place : ShuffleProgram::kSkip;
       if (inside) left[i].source = Origin::kConstant;
     }
   }
-  return picks;
+  return lookups;
 }
 
 // Adds the vector at `offset`, unless it takes too many windows.
 bool AddVector(int64_t offset, std::span<const Origin> bytes,
                std::span<const Extent> extents, int64_t window_bytes,
                ShuffleProgram& program) {
-  std::vector<Pick> picks = PickWindows(bytes, extents, window_bytes, 1);
-  if (picks.size() > kMaxWindows) return false;
-  std::vector<Pick> aligned =
-      PickWindows(bytes, extents, window_bytes, window_bytes);
-  if (aligned.size() == picks.size()) picks = std::move(aligned);
+  std::vector<Lookup> lookups =
+      CoverWithWindows(bytes, extents, window_bytes, 1);
+  if (lookups.size() > kMaxWindows) return false;
+  std::vector<Lookup> aligned =
+      CoverWithWindows(bytes, extents, window_bytes, window_bytes);
+  if (aligned.size() == lookups.size()) lookups = std::move(aligned);
 
-  program.vectors.push_back({offset, static_cast<int64_t>(picks.size())});
+  program.vectors.push_back({offset, static_cast<int64_t>(lookups.size())});
   ShuffleProgram::Table& constant = program.tables.emplace_back();
   for (size_t i = 0; i < bytes.size(); ++i) {
     if (bytes[i].source == Origin::kConstant) {
       constant.bytes[i] = bytes[i].offset;
     }
   }
-  for (const Pick& pick : picks) {
-    program.windows.push_back(pick.window);
-    program.tables.push_back(pick.places);
+  for (const Lookup& lookup : lookups) {
+    program.windows.push_back(lookup.window);
+    program.tables.push_back(lookup.places);
   }
   return true;
+}
+
+int64_t TableBytes(const ShuffleProgram& program) {
+  return std::span(program.vectors).size_bytes() +
+         std::span(program.windows).size_bytes() +
+         std::span(program.tables).size_bytes();
 }
 
 // The bytes of `run` for `group` items.
@@ -181,7 +190,8 @@ std::optional<Shuffle> Shuffle::Compile(const Recipe& recipe, int64_t count,
       const int64_t at = std::min(next, size - loop.vector_bytes);
       if (!AddVector(run.offset + at,
                      std::span(bytes).subspan(at, loop.vector_bytes), extents,
-                     loop.window_bytes, program)) {
+                     loop.window_bytes, program) ||
+          TableBytes(program) > kMaxShuffleTableBytes) {
         return std::nullopt;
       }
     }
@@ -202,10 +212,6 @@ double Shuffle::Cycles(int64_t count) const {
   return (groups + 2) * per_table * program_.tables.size();
 }
 
-int64_t Shuffle::table_bytes() const {
-  return std::span(program_.vectors).size_bytes() +
-         std::span(program_.windows).size_bytes() +
-         std::span(program_.tables).size_bytes();
-}
+int64_t Shuffle::table_bytes() const { return TableBytes(program_); }
 
 }  // namespace tensord::copy

@@ -33,20 +33,20 @@ constexpr int64_t kMaxItemBytes = 1 << 10;
 constexpr int64_t kMaxItemRuns = 16;
 
 // Removes the last of `axes`, if there is one, and splits it into blocks.
-Split TakeLast(std::vector<Axis>& axes) {
+Split TakeLast(std::vector<StridedAxis>& axes) {
   if (axes.empty()) return {};
-  const Axis last = axes.back();
+  const StridedAxis last = axes.back();
   axes.pop_back();
   return {last, CeilDiv(kBlockBytes, last.dst_stride)};
 }
 
-Rows RowsOf(const Block& block, const Axis& row) {
+Rows RowsOf(const Block& block, const StridedAxis& row) {
   return {block.src, row.src_stride, block.dst, row.dst_stride, block.rows};
 }
 
 // Copies cell after cell, in the destination's order.
 StridedCopy PlanRuns(const Layout& layout) {
-  std::vector<Axis> outer = layout.axes;
+  std::vector<StridedAxis> outer = layout.axes;
   const Split rows = TakeLast(outer);
   const Split columns = {{layout.cell, 1, 1}, kTaskBytes / 2};
   return {.method = "runs",
@@ -59,7 +59,7 @@ StridedCopy PlanRuns(const Layout& layout) {
 
 // For a last axis that repeats its cell.
 StridedCopy PlanRepeat(const Layout& layout) {
-  std::vector<Axis> outer = layout.axes;
+  std::vector<StridedAxis> outer = layout.axes;
   const Split columns = TakeLast(outer);
   const Split rows = TakeLast(outer);
   const int64_t runs = layout.bytes() / layout.cell / columns.axis.length;
@@ -75,13 +75,17 @@ StridedCopy PlanRepeat(const Layout& layout) {
 
 // One position on `along`: a run of the `inner` axes for each position on the
 // `beside` axes.
-Recipe ItemRecipe(absl::Span<const Axis> beside, const Axis& along,
-                  absl::Span<const Axis> inner, int64_t cell) {
+Recipe ItemRecipe(absl::Span<const StridedAxis> beside,
+                  const StridedAxis& along, absl::Span<const StridedAxis> inner,
+                  int64_t cell) {
   Recipe recipe{.sources = {{along.src_stride, cell}},
                 .dst_step = along.dst_stride};
-  const std::vector<int64_t> run_src = Offsets(beside, &Axis::src_stride);
-  const std::vector<int64_t> run_dst = Offsets(beside, &Axis::dst_stride);
-  const std::vector<int64_t> cell_src = Offsets(inner, &Axis::src_stride);
+  const std::vector<int64_t> run_src =
+      Offsets(beside, &StridedAxis::src_stride);
+  const std::vector<int64_t> run_dst =
+      Offsets(beside, &StridedAxis::dst_stride);
+  const std::vector<int64_t> cell_src =
+      Offsets(inner, &StridedAxis::src_stride);
   for (size_t i = 0; i < run_src.size(); ++i) {
     Recipe::Run& run = recipe.runs.emplace_back(Recipe::Run{run_dst[i]});
     for (const int64_t offset : cell_src) {
@@ -96,12 +100,12 @@ Recipe ItemRecipe(absl::Span<const Axis> beside, const Axis& along,
 // Shuffles along axes[index]. An item has the axes that lie inside that one on
 // either side, so that each is passed over once.
 std::optional<StridedCopy> PlanShuffle(const Layout& layout, size_t index) {
-  const absl::Span<const Axis> axes = layout.axes;
-  const Axis along = axes[index];
-  std::vector<Axis> outer;
-  std::vector<Axis> beside;
+  const absl::Span<const StridedAxis> axes = layout.axes;
+  const StridedAxis along = axes[index];
+  std::vector<StridedAxis> outer;
+  std::vector<StridedAxis> beside;
   int64_t runs = 1;
-  for (const Axis& axis : axes.first(index)) {
+  for (const StridedAxis& axis : axes.first(index)) {
     const bool inside = axis.src_stride != 0 &&
                         std::abs(axis.src_stride) < std::abs(along.src_stride);
     (inside ? beside : outer).push_back(axis);
@@ -134,15 +138,15 @@ std::optional<StridedCopy> PlanShuffle(const Layout& layout, size_t index) {
 // For a few channels that lie side by side in the source or the destination,
 // and in planes on the other side.
 std::optional<StridedCopy> PlanChannels(const Layout& layout) {
-  std::vector<Axis> outer = layout.axes;
-  const Axis last = outer.back();
+  std::vector<StridedAxis> outer = layout.axes;
+  const StridedAxis last = outer.back();
   outer.pop_back();
   const auto adjacent =
-      std::ranges::find(outer, layout.cell, &Axis::src_stride);
+      std::ranges::find(outer, layout.cell, &StridedAxis::src_stride);
   if (adjacent == outer.end()) return std::nullopt;
   const bool splits = last.length > adjacent->length;
-  const Axis channels = splits ? *adjacent : last;
-  const Axis pixels = splits ? last : *adjacent;
+  const StridedAxis channels = splits ? *adjacent : last;
+  const StridedAxis pixels = splits ? last : *adjacent;
   outer.erase(adjacent);
   const int64_t pixel_bytes = channels.length * layout.cell;
   const ChannelRoutines routines =
@@ -170,7 +174,7 @@ double Cost(const StridedCopy& plan) {
 
 StridedCopy PlanCopy(const Layout& layout) {
   if (layout.axes.empty() || layout.cell >= kLongCell) return PlanRuns(layout);
-  const Axis& last = layout.axes.back();
+  const StridedAxis& last = layout.axes.back();
   if (last.src_stride == 0 && last.length * layout.cell >= kLongRepeat) {
     return PlanRepeat(layout);
   }

@@ -10,7 +10,9 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/copy/layout.h"
 #include "kernels/copy/strided_copy.h"
+#include "kernels/copy/table_limit.h"
 #include "kernels/copy/view_kernel.h"
+#include "kernels/core/stop_check.h"
 
 namespace tensord {
 namespace copy {
@@ -25,7 +27,8 @@ class ReferenceView final : public Kernel {
 
   void Run(const KernelArgs& args) const override {
     const int64_t elements = Product(view_.shape);
-    for (int64_t to = 0; to < elements; ++to) {
+    StopCheck stop(args.pool);
+    for (int64_t to = 0; to < elements && !stop.After(1); ++to) {
       int64_t from = view_.offset;
       int64_t rest = to;
       for (size_t axis = view_.shape.size(); axis-- > 0;) {
@@ -104,7 +107,8 @@ absl::StatusOr<InferredTypes> InferTypes(const ViewSpec& spec,
         ToString(spec.shape), " from offset ", spec.offset,
         " must stay within the input's ", input.elements(), " elements"));
   }
-  return InferredTypes{.outputs = {output}};
+  return InferredTypes{.outputs = {output},
+                       .table_bytes = copy::MaxTableBytes(output.bytes())};
 }
 
 KernelPtr MakeKernel(const ViewSpec& spec, TensorTypes inputs,

@@ -30,7 +30,8 @@ void ParallelRanges(
     ThreadPool& pool, int64_t count, int64_t grain,
     absl::FunctionRef<void(int64_t begin, int64_t end, int lane)> body) {
   if (count <= grain) {
-    if (count > 0) body(0, count, 0);
+    // It may read what tasks that were skipped should have written.
+    if (count > 0 && !pool.stop_requested()) body(0, count, 0);
     return;
   }
   pool.ParallelFor(CeilDiv(count, grain), [&](int64_t index, int lane) {

@@ -23,7 +23,7 @@ KernelPtr MakeKernel(const ElementwiseSpec& spec, TensorTypes inputs,
   if (options.backend == Backend::kReference) {
     return elementwise::MakeReferenceKernel(spec, inputs);
   }
-  return elementwise::MakeTiledKernel(spec, inputs, options.threads);
+  return elementwise::MakeProgramKernel(spec, inputs, options.threads);
 }
 
 }  // namespace tensord

@@ -11,8 +11,8 @@ namespace tensord::elementwise {
 KernelPtr MakeReferenceKernel(const ElementwiseSpec& spec, TensorTypes inputs);
 
 // Runs the program on one tile at a time, with a vector loop for each step.
-KernelPtr MakeTiledKernel(const ElementwiseSpec& spec, TensorTypes inputs,
-                          int threads);
+KernelPtr MakeProgramKernel(const ElementwiseSpec& spec, TensorTypes inputs,
+                            int threads);
 
 }  // namespace tensord::elementwise
 

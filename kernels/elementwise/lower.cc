@@ -28,17 +28,17 @@ Loop FindLoop(ElementOp op, DType dtype) {
   return nullptr;
 }
 
-// A node's result, and the type to read it as.
+// A call's result, and the type to read it as.
 struct Value {
-  int node;
+  int call;
   DType dtype;
 };
 
 class Lowering {
  public:
   Value Input(DType dtype, AxisSet axes) {
-    nodes_.push_back({nullptr, {}, Width(dtype), axes});
-    return {LastNode(), dtype};
+    calls_.push_back({nullptr, {}, Width(dtype), axes});
+    return {LastCall(), dtype};
   }
 
   Value Apply(const Instruction& instruction, absl::Span<const Value> values) {
@@ -56,38 +56,38 @@ class Lowering {
     }
   }
 
-  std::vector<Node> Finish(Value result, AxisSet axes) && {
-    if (result.node != LastNode() || nodes_.back().loop == nullptr) {
+  std::vector<LoopCall> Finish(Value result, AxisSet axes) && {
+    if (result.call != LastCall() || calls_.back().loop == nullptr) {
       constexpr DType kBits[] = {kUint8, kUint16, kUint32, kUint64};
       const DType bits = kBits[std::countr_zero<unsigned>(Width(result.dtype))];
       Emit(FindSimdCastLoop(bits, bits), bits, {result});
     }
-    nodes_.back().axes = axes;
-    return std::move(nodes_);
+    calls_.back().axes = axes;
+    return std::move(calls_);
   }
 
  private:
-  int LastNode() const { return static_cast<int>(nodes_.size()) - 1; }
+  int LastCall() const { return static_cast<int>(calls_.size()) - 1; }
 
   Value Emit(Loop loop, DType dtype, absl::Span<const Value> operands) {
-    Node node = {loop, {}, Width(dtype), 0};
-    for (size_t i = 0; i < node.operands.size(); ++i) {
-      node.operands[i] = operands[std::min(i, operands.size() - 1)].node;
-      node.axes |= nodes_[node.operands[i]].axes;
+    LoopCall call = {loop, {}, Width(dtype), 0};
+    for (size_t i = 0; i < call.operands.size(); ++i) {
+      call.operands[i] = operands[std::min(i, operands.size() - 1)].call;
+      call.axes |= calls_[call.operands[i]].axes;
     }
-    nodes_.push_back(node);
-    return {LastNode(), dtype};
+    calls_.push_back(call);
+    return {LastCall(), dtype};
   }
 
   Value Cast(Value value, DType to) {
     const DType from = value.dtype;
     if (from == kBool) {
-      const Value bit = Cast({value.node, kUint8}, kBool);
-      return to == kBool ? bit : Cast({bit.node, kUint8}, to);
+      const Value bit = Cast({value.call, kUint8}, kBool);
+      return to == kBool ? bit : Cast({bit.call, kUint8}, to);
     }
     if (from == to ||
         (IsInteger(from) && IsInteger(to) && Width(from) == Width(to))) {
-      return {value.node, to};
+      return {value.call, to};
     }
     if (const Loop loop = FindSimdCastLoop(from, to)) {
       return Emit(loop, to, {value});
@@ -113,7 +113,7 @@ class Lowering {
     }
     exponent = Cast(exponent, kFloat64);
     if (base.dtype == kFloat32 || IsHalf(base.dtype)) {
-      return Emit(SimdPowLoop(/*uniform=*/nodes_[exponent.node].axes == 0),
+      return Emit(SimdPowLoop(/*uniform=*/calls_[exponent.call].axes == 0),
                   kFloat32, {Cast(base, kFloat32), exponent});
     }
     return Compute(ElementOp::kPow, Cast(base, kFloat64), exponent);
@@ -127,19 +127,19 @@ class Lowering {
       return v.dtype == dtype ? v : Cast(v, dtype);
     };
     const Value x = widen(a);
-    const Value y = b.node == a.node ? x : widen(b);
+    const Value y = b.call == a.call ? x : widen(b);
     const Loop loop = FindLoop(op, dtype);
     if (IsComparison(op) || dtype == kBool) return Emit(loop, kBool, {x, y});
     return Cast(Emit(loop, dtype, {x, y}), a.dtype);
   }
 
-  std::vector<Node> nodes_;
+  std::vector<LoopCall> calls_;
 };
 
 }  // namespace
 
-std::vector<Node> Lower(const ElementwiseSpec& spec, TensorTypes inputs,
-                        const Broadcast& broadcast) {
+std::vector<LoopCall> Lower(const ElementwiseSpec& spec, TensorTypes inputs,
+                            const Broadcast& broadcast) {
   Lowering lowering;
   std::vector<Value> values;
   values.reserve(inputs.size() + spec.program.size());

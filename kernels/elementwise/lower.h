@@ -12,17 +12,17 @@
 
 namespace tensord::elementwise {
 
-struct Node {
+struct LoopCall {
   Loop loop;                    // Null for an input.
-  std::array<int, 3> operands;  // Earlier nodes, as the loop takes them.
+  std::array<int, 3> operands;  // Earlier calls, as the loop takes them.
   int width;                    // Of an element of the result.
   AxisSet axes;                 // That the result varies along.
 };
 
-// The first nodes are the inputs. The last is a loop that gives the output, and
-// has every axis. An operation with no loop for its type gets casts around it.
-std::vector<Node> Lower(const ElementwiseSpec& spec, TensorTypes inputs,
-                        const Broadcast& broadcast);
+// The first entries stand for the inputs. The last gives the output, and has
+// every axis. An operation with no loop for its type gets casts around it.
+std::vector<LoopCall> Lower(const ElementwiseSpec& spec, TensorTypes inputs,
+                            const Broadcast& broadcast);
 
 }  // namespace tensord::elementwise
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/core/scalar.h"
+#include "kernels/core/stop_check.h"
 #include "kernels/elementwise/broadcast.h"
 #include "kernels/elementwise/kernels.h"
 #include "kernels/elementwise/program.h"
@@ -65,7 +66,9 @@ class ReferenceKernel final : public Kernel {
     const int64_t elements = Product(shape_);
     const int out_width = Width(types_.back());
     Element values[kMaxInputs + kMaxInstructions] = {};
+    StopCheck stop(args.pool);
     for (int64_t index = 0; index < elements; ++index) {
+      if (stop.After(std::ssize(program_))) return;
       int known = 0;
       for (const TensorType& input : inputs_) {
         const int width = Width(input.dtype);

@@ -12,6 +12,7 @@
 
 #include "kernels/core/element.h"
 #include "kernels/elementwise/elementwise.h"
+#include "kernels/elementwise/remainder.h"
 
 namespace tensord::elementwise {
 
@@ -64,7 +65,7 @@ Division<T> Divide(T a, T b, bool floor) {
 }
 
 inline double FloorMod(double a, double b) {
-  const double remainder = std::fmod(a, b);
+  const double remainder = Remainder(a, b);
   if (remainder == 0) return std::copysign(0, b);
   return (remainder < 0) != (b < 0) ? remainder + b : remainder;
 }
@@ -105,7 +106,7 @@ inline double Evaluate(ElementOp op, double a, double b) {
     case kMax:        return std::isnan(b) ? b : std::max(a, b);
     case kDiv:        return a / b;
     case kFloorDiv:   return std::floor(a / b);
-    case kRem:        return std::fmod(a, b);
+    case kRem:        return Remainder(a, b);
     case kFloorMod:   return FloorMod(a, b);
     case kPow:        return std::pow(a, b);
     default:          return Compare(op, a, b);

@@ -12,18 +12,18 @@ class StepList {
   StepList(const Broadcast& broadcast, const Tiling& tiling)
       : broadcast_(broadcast), tiling_(tiling) {}
 
-  // Gives the slot of `node`, whose operands are in `slots`.
-  int AddLoop(const Node& node, absl::Span<const Node> nodes,
+  // Gives the slot of `call`, whose operands are in `slots`.
+  int AddLoop(const LoopCall& call, absl::Span<const LoopCall> calls,
               absl::Span<const int> slots) {
-    Step step = {.rate = RateOf(node.axes, tiling_),
-                 .count = broadcast_.Stride(node.axes, tiling_.axis),
-                 .loop = node.loop};
+    Step step = {.rate = RateOf(call.axes, tiling_),
+                 .count = broadcast_.Stride(call.axes, tiling_.axis),
+                 .loop = call.loop};
     for (int i = 0; i < step.operands.size(); ++i) {
-      const int operand = node.operands[i];
+      const int operand = call.operands[i];
       step.operands[i] =
-          i > 0 && operand == node.operands[i - 1]
+          i > 0 && operand == call.operands[i - 1]
               ? step.operands[i - 1]
-              : Expand(slots[operand], nodes[operand], node.axes);
+              : Expand(slots[operand], calls[operand], call.axes);
     }
     return Add(step);
   }
@@ -37,16 +37,16 @@ class StepList {
     return step.result;
   }
 
-  // Repeats the value of `node` in `slot` until it has the `wanted` axes of the
+  // Repeats the value of `call` in `slot` until it has the `wanted` axes of the
   // tile, innermost first.
-  int Expand(int slot, const Node& node, AxisSet wanted) {
+  int Expand(int slot, const LoopCall& call, AxisSet wanted) {
     for (int axis = broadcast_.rank() - 1; axis >= tiling_.axis; --axis) {
-      if (!Has(wanted & ~node.axes, axis)) continue;
-      const int64_t item_bytes = broadcast_.Stride(wanted, axis) * node.width;
+      if (!Has(wanted & ~call.axes, axis)) continue;
+      const int64_t item_bytes = broadcast_.Stride(wanted, axis) * call.width;
       const int64_t times =
           axis == tiling_.axis ? tiling_.rows : broadcast_.shape[axis];
-      const AxisSet outer = node.axes & ((1 << axis) - 1);
-      slot = Add({.rate = RateOf(node.axes, tiling_),
+      const AxisSet outer = call.axes & ((1 << axis) - 1);
+      slot = Add({.rate = RateOf(call.axes, tiling_),
                   .operands = {slot, slot, slot},
                   .count = broadcast_.Stride(outer, tiling_.axis),
                   .repeat = ChooseRepeatLoop(item_bytes, times),
@@ -97,13 +97,13 @@ Rate RateOf(AxisSet axes, const Tiling& tiling) {
   return axes % (1 << tiling.axis) != 0 ? Rate::kEachSweep : Rate::kOnce;
 }
 
-Schedule MakeSchedule(absl::Span<const Node> nodes, const Broadcast& broadcast,
-                      const Tiling& tiling) {
+Schedule MakeSchedule(absl::Span<const LoopCall> calls,
+                      const Broadcast& broadcast, const Tiling& tiling) {
   const int inputs = static_cast<int>(broadcast.inputs.size());
   StepList list(broadcast, tiling);
-  std::vector<int> slots(nodes.size());
-  for (int i = 0; i < nodes.size(); ++i) {
-    slots[i] = i < inputs ? i : list.AddLoop(nodes[i], nodes, slots);
+  std::vector<int> slots(calls.size());
+  for (int i = 0; i < calls.size(); ++i) {
+    slots[i] = i < inputs ? i : list.AddLoop(calls[i], calls, slots);
   }
   // No step changes less often than its operands, so this keeps them before it.
   Schedule schedule;

@@ -46,8 +46,8 @@ struct Schedule {
   int slots;
 };
 
-Schedule MakeSchedule(absl::Span<const Node> nodes, const Broadcast& broadcast,
-                      const Tiling& tiling);
+Schedule MakeSchedule(absl::Span<const LoopCall> calls,
+                      const Broadcast& broadcast, const Tiling& tiling);
 
 }  // namespace tensord::elementwise
 

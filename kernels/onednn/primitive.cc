@@ -1,5 +1,6 @@
 #include "kernels/onednn/primitive.h"
 
+#include <algorithm>
 #include <functional>
 #include <iterator>
 #include <string_view>
@@ -26,14 +27,15 @@ const dnnl::engine& Engine() {
 // A thread's stream, which hands oneDNN's tasks to the pool of the current run.
 class Stream final : private dnnl::threadpool_interop::threadpool_iface {
  public:
-  static dnnl_stream_t On(ThreadPool& pool) {
+  static dnnl_stream_t On(ThreadPool& pool, int min_tasks) {
     thread_local Stream stream;
+    stream.tasks_ = std::max(pool.size(), min_tasks);
     stream.pool_ = &pool;
     return stream.stream_.get();
   }
 
  private:
-  int get_num_threads() const override { return pool_->size(); }
+  int get_num_threads() const override { return tasks_; }
   bool get_in_parallel() const override { return in_task_; }
   uint64_t get_flags() const override { return 0; }
   void wait() override {}
@@ -49,6 +51,7 @@ class Stream final : private dnnl::threadpool_interop::threadpool_iface {
 
   static inline thread_local bool in_task_ = false;
   ThreadPool* pool_ = &SerialPool();
+  int tasks_ = 1;
   dnnl::stream stream_ = dnnl::threadpool_interop::make_stream(Engine(), this);
 };
 
@@ -80,6 +83,19 @@ dnnl::memory::desc Convert(const View& view) {
   return {Convert(view.shape), Convert(view.dtype), Convert(view.strides)};
 }
 
+// oneDNN makes one task for each thread, and only between tasks can it stop. So
+// it is told of enough threads that none has more than milliseconds of `work`,
+// in bytes moved or elements added.
+int MinTasks(int64_t work) {
+  constexpr int64_t kTaskWork = 32 << 20;
+  return static_cast<int>(
+      std::clamp<int64_t>(CeilDiv(work, kTaskWork), 1, 4096));
+}
+
+int64_t Bytes(const View& view) {
+  return Product(view.shape) * Width(view.dtype);
+}
+
 bool IsGenerated(std::string_view implementation) {
   return absl::StartsWith(implementation, "jit") ||
          absl::StartsWith(implementation, "brgemm");
@@ -93,13 +109,15 @@ struct Primitive::State {
   dnnl::memory::desc source;
   dnnl::memory::desc destination;
   dnnl::memory::desc scratch;
+  int min_tasks;
 };
 
 template <typename Describe>
 std::optional<Primitive> Primitive::Create(const char* kind, int threads,
-                                           Describe describe) {
+                                           int64_t work, Describe describe) {
+  const int min_tasks = MinTasks(work);
   // This setting is per thread, and its default is blind to a CPU quota.
-  dnnl_threadpool_interop_set_max_concurrency(threads);
+  dnnl_threadpool_interop_set_max_concurrency(std::max(threads, min_tasks));
   try {
     dnnl::primitive_attr attributes;
     // The only mode in which one primitive may run on several threads at once.
@@ -113,6 +131,7 @@ std::optional<Primitive> Primitive::Create(const char* kind, int threads,
         .source = description.src_desc(),
         .destination = description.dst_desc(),
         .scratch = description.scratchpad_desc(),
+        .min_tasks = min_tasks,
     });
     return primitive;
   } catch (const dnnl::error&) {
@@ -123,10 +142,11 @@ std::optional<Primitive> Primitive::Create(const char* kind, int threads,
 std::optional<Primitive> Primitive::Reorder(const View& source,
                                             const View& destination,
                                             int threads) {
-  return Create("reorder", threads, [&](const dnnl::primitive_attr& attr) {
-    return dnnl::reorder::primitive_desc(Engine(), Convert(source), Engine(),
-                                         Convert(destination), attr);
-  });
+  return Create(
+      "reorder", threads, Bytes(source), [&](const dnnl::primitive_attr& attr) {
+        return dnnl::reorder::primitive_desc(
+            Engine(), Convert(source), Engine(), Convert(destination), attr);
+      });
 }
 
 std::optional<Primitive> Primitive::Reduction(ReductionKind kind,
@@ -136,11 +156,14 @@ std::optional<Primitive> Primitive::Reduction(ReductionKind kind,
   using enum dnnl::algorithm;
   static constexpr dnnl::algorithm kAlgorithms[] = {
       reduction_sum, reduction_mean, reduction_max, reduction_min};
-  return Create("reduction", threads, [&](const dnnl::primitive_attr& attr) {
-    return dnnl::reduction::primitive_desc(
-        Engine(), kAlgorithms[static_cast<int>(kind)], Convert(source),
-        Convert(destination), /*p=*/0, /*eps=*/0, attr);
-  });
+  // Starting on a result takes as long as reading a few vectors.
+  const int64_t work = Bytes(source) + 128 * Product(destination.shape);
+  return Create(
+      "reduction", threads, work, [&](const dnnl::primitive_attr& attr) {
+        return dnnl::reduction::primitive_desc(
+            Engine(), kAlgorithms[static_cast<int>(kind)], Convert(source),
+            Convert(destination), /*p=*/0, /*eps=*/0, attr);
+      });
 }
 
 std::optional<Primitive> Primitive::Pooling(PoolingKind kind,
@@ -150,15 +173,20 @@ std::optional<Primitive> Primitive::Pooling(PoolingKind kind,
   using enum dnnl::algorithm;
   static constexpr dnnl::algorithm kAlgorithms[] = {
       pooling_max, pooling_avg_exclude_padding, pooling_avg_include_padding};
-  return Create("pooling", threads, [&](const dnnl::primitive_attr& attr) {
-    const dnnl::memory::dims no_dilation(window.lengths.size(), 0);
-    return dnnl::pooling_forward::primitive_desc(
-        Engine(), dnnl::prop_kind::forward_inference,
-        kAlgorithms[static_cast<int>(kind)], Convert(source),
-        Convert(destination), Convert(window.strides), Convert(window.lengths),
-        no_dilation, Convert(window.pads_begin), Convert(window.pads_end),
-        attr);
-  });
+  // Few channels take as long as the vector that they are a part of.
+  Dims outputs = destination.shape;
+  outputs[1] = RoundUp(outputs[1], 16);
+  const int64_t work = SaturatingMul(Product(outputs), Product(window.lengths));
+  return Create(
+      "pooling", threads, work, [&](const dnnl::primitive_attr& attr) {
+        const dnnl::memory::dims no_dilation(window.lengths.size(), 0);
+        return dnnl::pooling_forward::primitive_desc(
+            Engine(), dnnl::prop_kind::forward_inference,
+            kAlgorithms[static_cast<int>(kind)], Convert(source),
+            Convert(destination), Convert(window.strides),
+            Convert(window.lengths), no_dilation, Convert(window.pads_begin),
+            Convert(window.pads_end), attr);
+      });
 }
 
 const std::string& Primitive::name() const { return state_->name; }
@@ -187,7 +215,8 @@ void Primitive::Run(const std::byte* source, std::byte* destination,
   const dnnl_exec_arg_t args[] = {{DNNL_ARG_SRC, last.from.get()},
                                   {DNNL_ARG_DST, last.to.get()},
                                   {DNNL_ARG_SCRATCHPAD, last.spare.get()}};
-  CHECK_EQ(dnnl_primitive_execute(state_->primitive.get(), Stream::On(pool),
+  CHECK_EQ(dnnl_primitive_execute(state_->primitive.get(),
+                                  Stream::On(pool, state_->min_tasks),
                                   std::size(args), args),
            dnnl_success);
 }

@@ -66,7 +66,9 @@ class Primitive {
 
   int64_t scratch_bytes() const;
 
-  // Inside a task of a pool, pass SerialPool().
+  // Inside a task of a pool, pass an InlinePool. Long runs are cut into tasks
+  // even
+  // on one thread, so they stop when the pool does.
   void Run(const std::byte* source, std::byte* destination, std::byte* scratch,
            ThreadPool& pool) const;
 
@@ -75,7 +77,7 @@ class Primitive {
 
   template <typename Describe>
   static std::optional<Primitive> Create(const char* kind, int threads,
-                                         Describe describe);
+                                         int64_t work, Describe describe);
 
   std::shared_ptr<const State> state_;
 };

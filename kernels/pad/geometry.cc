@@ -10,7 +10,7 @@ constexpr int64_t kLongCell = 128;
 
 // Takes off what no border can read, and returns how many positions that was at
 // the front. Leaves `begin` no larger than the lengths.
-int64_t Crop(Axis& axis, int64_t end) {
+int64_t Crop(PaddedAxis& axis, int64_t end) {
   const bool mirrors =
       axis.mode == PadMode::kReflect || axis.mode == PadMode::kSymmetric;
   if (mirrors && axis.input > 1 && (axis.begin > 0 || end > 0)) {
@@ -28,12 +28,12 @@ int64_t Crop(Axis& axis, int64_t end) {
 }
 
 // Whether `inner` lies in `outer` as if both were one array.
-bool Continues(const Axis& outer, const Axis& inner) {
+bool Continues(const PaddedAxis& outer, const PaddedAxis& inner) {
   return !inner.padded() && outer.src_stride == inner.input * inner.src_stride;
 }
 
 // Only borders that keep the order of elements can take in an inner axis.
-bool CanMerge(const Axis& outer, const Axis& inner) {
+bool CanMerge(const PaddedAxis& outer, const PaddedAxis& inner) {
   return Continues(outer, inner) &&
          (!outer.padded() || outer.mode == PadMode::kConstant ||
           outer.mode == PadMode::kWrap);
@@ -41,7 +41,7 @@ bool CanMerge(const Axis& outer, const Axis& inner) {
 
 }  // namespace
 
-int64_t Axis::period() const {
+int64_t PaddedAxis::period() const {
   switch (mode) {
     case PadMode::kReflect:
       return 2 * input - 2;
@@ -54,7 +54,7 @@ int64_t Axis::period() const {
   }
 }
 
-Segment Axis::SegmentAt(int64_t position, int64_t limit) const {
+Segment PaddedAxis::SegmentAt(int64_t position, int64_t limit) const {
   const int64_t most = limit - position;
   int64_t at = position - begin;
   if (at < 0 || at >= input) {
@@ -77,22 +77,23 @@ Segment Axis::SegmentAt(int64_t position, int64_t limit) const {
 
 Geometry Simplify(const Problem& problem) {
   const int width = problem.width;
-  const Axis element = {.src_stride = width, .dst_stride = width};
+  const PaddedAxis element = {.src_stride = width, .dst_stride = width};
   Geometry geometry = {{element}, 0, width, problem.fill};
-  std::vector<Axis>& axes = geometry.axes;
+  std::vector<PaddedAxis>& axes = geometry.axes;
   const Dims strides = DenseStrides(problem.input);
   for (size_t i = strides.size(); i-- > 0;) {
-    Axis axis = {problem.mode,     problem.input[i],   problem.output[i],
-                 problem.begin[i], strides[i] * width, axes.back().bytes()};
+    PaddedAxis axis = {problem.mode,       problem.input[i],
+                       problem.output[i],  problem.begin[i],
+                       strides[i] * width, axes.back().bytes()};
     geometry.src_offset += Crop(axis, problem.end[i]) * axis.src_stride;
     if (axis.input == 0) {
-      Axis fill = element;
+      PaddedAxis fill = element;
       fill.input = 0;
       fill.output = Product(problem.output);
       return {{fill}, 0, width, problem.fill};
     }
     if (axis.output == 1 && !axis.padded()) continue;
-    if (Axis& inner = axes.back(); CanMerge(axis, inner)) {
+    if (PaddedAxis& inner = axes.back(); CanMerge(axis, inner)) {
       inner.mode = axis.mode;
       inner.begin = axis.begin * inner.input;
       inner.output = axis.output * inner.input;

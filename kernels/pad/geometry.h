@@ -22,7 +22,7 @@ struct Segment {
   int64_t length;
 };
 
-struct Axis {
+struct PaddedAxis {
   PadMode mode = PadMode::kConstant;
   int64_t input = 1;
   int64_t output = 1;
@@ -51,7 +51,7 @@ struct Axis {
 struct Geometry {
   // The outermost first. There is at least one, and the last is contiguous on
   // both sides: its stride is a cell, of one element or a few.
-  std::vector<Axis> axes;
+  std::vector<PaddedAxis> axes;
   int64_t src_offset = 0;
   int width;
   std::array<std::byte, 8> fill;

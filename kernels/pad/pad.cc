@@ -7,6 +7,7 @@
 
 #include "absl/status/status_macros.h"
 #include "kernels/copy/reorder.h"
+#include "kernels/copy/table_limit.h"
 #include "kernels/pad/geometry.h"
 #include "kernels/pad/problem.h"
 #include "kernels/pad/reference.h"
@@ -34,14 +35,14 @@ class SimdPad final : public Kernel {
 
 // The part of the output that is in the body on every axis.
 struct Body {
-  std::vector<copy::Axis> axes;
+  std::vector<copy::StridedAxis> axes;
   int64_t src_offset;
   int64_t dst_offset = 0;
 };
 
 std::optional<Body> BodyOf(const Geometry& geometry) {
   Body body{.src_offset = geometry.src_offset};
-  for (const Axis& axis : geometry.axes) {
+  for (const PaddedAxis& axis : geometry.axes) {
     if (axis.body() == 0) return std::nullopt;
     body.axes.push_back({axis.body(), axis.src_stride, axis.dst_stride});
     body.src_offset += (axis.body_begin() - axis.begin) * axis.src_stride;
@@ -100,8 +101,9 @@ absl::StatusOr<InferredTypes> InferTypes(const PadSpec& spec,
                                          TensorTypes inputs) {
   const TensorType& input = inputs[0];
   ABSL_ASSIGN_OR_RETURN(const pad::Problem problem, pad::Resolve(spec, input));
-  return InferredTypes{
-      .outputs = {{input.dtype, problem.output, input.quantization}}};
+  const TensorType output = {input.dtype, problem.output, input.quantization};
+  return InferredTypes{.outputs = {output},
+                       .table_bytes = copy::MaxTableBytes(output.bytes())};
 }
 
 KernelPtr MakeKernel(const PadSpec& spec, TensorTypes inputs,

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/numeric/int128.h"
+#include "kernels/core/stop_check.h"
 
 namespace tensord::pad {
 namespace {
@@ -23,7 +24,8 @@ class Reference final : public Kernel {
   void Run(const KernelArgs& args) const override {
     const int width = problem_.width;
     const int64_t elements = Product(problem_.output);
-    for (int64_t to = 0; to < elements; ++to) {
+    StopCheck stop(args.pool);
+    for (int64_t to = 0; to < elements && !stop.After(1); ++to) {
       const std::optional<int64_t> from = SourceOf(to);
       std::memcpy(args.output() + to * width,
                   from ? args.input() + *from * width : problem_.fill.data(),

@@ -28,7 +28,7 @@ void AddOrigins(const Geometry& geometry, size_t level, int64_t offset,
     }
     return;
   }
-  const Axis& axis = geometry.axes[level];
+  const PaddedAxis& axis = geometry.axes[level];
   for (int64_t position = 0; position < axis.output; ++position) {
     const int64_t source = axis.SegmentAt(position, axis.output).source;
     if (source != Segment::kFill) {
@@ -44,9 +44,9 @@ void AddOrigins(const Geometry& geometry, size_t level, int64_t offset,
 }
 
 copy::Recipe ItemRecipe(const Geometry& geometry, size_t level) {
-  const Axis& along = geometry.axes[level - 1];
+  const PaddedAxis& along = geometry.axes[level - 1];
   int64_t readable = geometry.cell();
-  for (const Axis& axis : absl::MakeSpan(geometry.axes).subspan(level)) {
+  for (const PaddedAxis& axis : absl::MakeSpan(geometry.axes).subspan(level)) {
     readable += (axis.input - 1) * axis.src_stride;
   }
   copy::Recipe recipe = {
@@ -55,13 +55,13 @@ copy::Recipe ItemRecipe(const Geometry& geometry, size_t level) {
   return recipe;
 }
 
-bool Mirrors(const Axis& axis) {
+bool Mirrors(const PaddedAxis& axis) {
   return axis.mode == PadMode::kReflect || axis.mode == PadMode::kSymmetric;
 }
 
 // An estimate for one row, written segment after segment.
 double RowCycles(const Geometry& geometry) {
-  const Axis& row = geometry.axes.back();
+  const PaddedAxis& row = geometry.axes.back();
   const int passes = 1 + (row.body_begin() > 0) + (row.body_end() < row.output);
   const bool one_pass = passes == 1 || PlanFrame(geometry);
   return (one_pass ? 2 : 4 * passes) + row.bytes() / 32.0;
@@ -70,13 +70,13 @@ double RowCycles(const Geometry& geometry) {
 }  // namespace
 
 std::optional<ItemShuffle> PlanItemShuffle(const Geometry& geometry) {
-  const std::vector<Axis>& axes = geometry.axes;
+  const std::vector<PaddedAxis>& axes = geometry.axes;
   std::optional<ItemShuffle> best;
   if (axes.back().body() * geometry.cell() >= kLongRow) return best;
   double item_cycles = RowCycles(geometry);
   for (size_t level = axes.size() - 1;
        level > 0 && axes[level].bytes() <= kMaxItemBytes; --level) {
-    const Axis& along = axes[level - 1];
+    const PaddedAxis& along = axes[level - 1];
     double cycles = item_cycles * along.output;
     if (std::optional<copy::Shuffle> shuffle = copy::Shuffle::Compile(
             ItemRecipe(geometry, level), along.body(), geometry.bytes())) {
@@ -93,7 +93,7 @@ std::optional<ItemShuffle> PlanItemShuffle(const Geometry& geometry) {
 }
 
 std::optional<copy::Frame> PlanFrame(const Geometry& geometry) {
-  const Axis& row = geometry.axes.back();
+  const PaddedAxis& row = geometry.axes.back();
   const int64_t cell = geometry.cell();
   const bool constant = row.mode == PadMode::kConstant;
   const copy::Frame frame = {row.body_begin() * cell, row.body() * cell,
@@ -109,7 +109,7 @@ std::optional<copy::Frame> PlanFrame(const Geometry& geometry) {
 }
 
 std::optional<copy::Shuffle> PlanReversal(const Geometry& geometry) {
-  const Axis& row = geometry.axes.back();
+  const PaddedAxis& row = geometry.axes.back();
   const int64_t cell = geometry.cell();
   const int64_t border =
       std::max(row.body_begin(), row.output - row.body_end());

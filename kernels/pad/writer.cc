@@ -21,12 +21,12 @@ Writer::Writer(Geometry geometry, Part part)
       items_(part == Part::kAll ? PlanItemShuffle(geometry_) : std::nullopt),
       frame_(PlanFrame(geometry_)),
       reversal_(PlanReversal(geometry_)) {
-  const std::vector<Axis>& axes = geometry_.axes;
+  const std::vector<PaddedAxis>& axes = geometry_.axes;
   int64_t outer = 1;
   while (2 * axes[task_level_].dst_stride > kTaskBytes) {
     outer *= axes[task_level_++].output;
   }
-  const Axis& axis = axes[task_level_];
+  const PaddedAxis& axis = axes[task_level_];
   pieces_ = std::max<int64_t>(axis.output / GrainFor(2 * axis.dst_stride), 1);
   piece_length_ = axis.output / pieces_;
   tasks_ = outer * pieces_;
@@ -46,7 +46,7 @@ void Writer::Run(const std::byte* input, std::byte* output,
 
 void Writer::WriteTask(int64_t task, const std::byte* src,
                        std::byte* dst) const {
-  const Axis& axis = geometry_.axes[task_level_];
+  const PaddedAxis& axis = geometry_.axes[task_level_];
   const int64_t piece = task % pieces_;
   const int64_t begin = piece * piece_length_;
   const int64_t end =
@@ -55,7 +55,7 @@ void Writer::WriteTask(int64_t task, const std::byte* src,
   dst += rest * axis.bytes();
   bool body_done = part_ == Part::kBorders;
   for (size_t level = task_level_; level-- > 0;) {
-    const Axis& outer = geometry_.axes[level];
+    const PaddedAxis& outer = geometry_.axes[level];
     const int64_t position = rest % outer.output;
     rest /= outer.output;
     const int64_t source = outer.SegmentAt(position, outer.output).source;
@@ -72,7 +72,7 @@ void Writer::WriteTask(int64_t task, const std::byte* src,
 void Writer::WriteWhole(Batch batch) const {
   const copy::Rows rows = batch.rows;
   if (items_ && items_->level == batch.level) {
-    const Axis& along = geometry_.axes[batch.level - 1];
+    const PaddedAxis& along = geometry_.axes[batch.level - 1];
     const int64_t group = items_->shuffle.group();
     if (rows.dst_stride == along.dst_stride && rows.count >= group &&
         (group == 1 || rows.src_stride == along.src_stride)) {
@@ -80,7 +80,7 @@ void Writer::WriteWhole(Batch batch) const {
       return items_->shuffle.Run(&source, rows.dst, rows.count);
     }
   }
-  const Axis& axis = geometry_.axes[batch.level];
+  const PaddedAxis& axis = geometry_.axes[batch.level];
   const bool is_last = batch.level + 1 == geometry_.axes.size();
   if (is_last && frame_ && !batch.body_done) {
     copy::Frame frame = *frame_;
@@ -99,7 +99,7 @@ void Writer::WriteWhole(Batch batch) const {
 }
 
 void Writer::WriteRange(const Batch& batch, int64_t begin, int64_t end) const {
-  const Axis& axis = geometry_.axes[batch.level];
+  const PaddedAxis& axis = geometry_.axes[batch.level];
   const copy::Rows& rows = batch.rows;
   if (const int64_t period = axis.period();
       period > 0 && end - begin >= kManyPeriods * period) {
@@ -130,7 +130,7 @@ void Writer::WriteRange(const Batch& batch, int64_t begin, int64_t end) const {
 
 void Writer::WriteSegment(const Batch& batch, const Segment& segment) const {
   const auto& [level, rows, body_done] = batch;
-  const Axis& axis = geometry_.axes[level];
+  const PaddedAxis& axis = geometry_.axes[level];
   if (level + 1 == geometry_.axes.size()) {
     const int64_t bytes = segment.length * axis.dst_stride;
     if (body_done) return;

@@ -3,7 +3,7 @@
 namespace tensord::pool {
 namespace {
 
-Range AdaptiveWindow(const Axis& axis, int64_t output) {
+Range AdaptiveWindow(const WindowAxis& axis, int64_t output) {
   const auto [cells, windows, phase] = axis.pace;
   const __uint128_t scaled = static_cast<__uint128_t>(output) * cells + phase;
   return {static_cast<int64_t>(scaled / windows),
@@ -11,21 +11,21 @@ Range AdaptiveWindow(const Axis& axis, int64_t output) {
 }
 
 // How many of a window's cells lie within `distance` of its start.
-int64_t CellsWithin(const Axis& axis, int64_t distance) {
+int64_t CellsWithin(const WindowAxis& axis, int64_t distance) {
   if (distance <= 0) return 0;
   if (distance >= axis.reach()) return axis.window;
   return axis.dilation == 1 ? distance : CeilDiv(distance, axis.dilation);
 }
 
 // How many windows end by `position`.
-int64_t WindowsBefore(const Axis& axis, int64_t position) {
+int64_t WindowsBefore(const WindowAxis& axis, int64_t position) {
   const int64_t room = axis.pad_begin + position - axis.reach();
   return room < 0 ? 0 : std::min(axis.outputs, room / axis.stride + 1);
 }
 
 }  // namespace
 
-Taps Axis::TapsOf(int64_t output) const {
+Taps WindowAxis::TapsOf(int64_t output) const {
   if (adaptive) {
     const Range cells = AdaptiveWindow(*this, output);
     return {cells.begin, cells.size()};
@@ -36,7 +36,7 @@ Taps Axis::TapsOf(int64_t output) const {
           CellsWithin(*this, length - start) - skipped};
 }
 
-Range Axis::InputsOf(Range range) const {
+Range WindowAxis::InputsOf(Range range) const {
   if (adaptive) {
     return {AdaptiveWindow(*this, range.begin).begin,
             AdaptiveWindow(*this, range.end - 1).end};
@@ -45,9 +45,9 @@ Range Axis::InputsOf(Range range) const {
           std::min(Start(range.end - 1) + reach(), length)};
 }
 
-Axis Axis::Slice(Range range) const {
+WindowAxis WindowAxis::Slice(Range range) const {
   const Range inputs = InputsOf(range);
-  Axis slice = *this;
+  WindowAxis slice = *this;
   slice.length = inputs.size();
   slice.outputs = range.size();
   if (adaptive) {
@@ -62,18 +62,18 @@ Axis Axis::Slice(Range range) const {
   return slice;
 }
 
-int64_t Axis::Divisor(int64_t output) const {
+int64_t WindowAxis::Divisor(int64_t output) const {
   if (!count_padding) return TapsOf(output).count;
   return CellsWithin(*this, length + pad_end - Start(output));
 }
 
-Range Axis::Interior() const {
+Range WindowAxis::Interior() const {
   if (adaptive) return {};
   const int64_t end = WindowsBefore(*this, length);
   return {std::min(CeilDiv(pad_begin, stride), end), end};
 }
 
-Range Axis::Steady() const {
+Range WindowAxis::Steady() const {
   if (!count_padding) return Interior();
   return {0, WindowsBefore(*this, length + pad_end)};
 }

@@ -32,7 +32,7 @@ struct Taps {
 };
 
 // Every window holds at least one input cell.
-struct Axis {
+struct WindowAxis {
   int64_t length = 1;
   int64_t outputs = 1;
   int64_t window = 1;  // If adaptive, the longest.
@@ -54,12 +54,12 @@ struct Axis {
   } pace;
 
   // One window over all of `length`.
-  static Axis Whole(int64_t length) {
+  static WindowAxis Whole(int64_t length) {
     return {.length = length, .window = length, .stride = length};
   }
 
   // One window for each cell.
-  static Axis Identity(int64_t length) {
+  static WindowAxis Identity(int64_t length) {
     return {.length = length, .outputs = length};
   }
 
@@ -86,7 +86,7 @@ struct Axis {
   Range InputsOf(Range range) const;
 
   // The windows of `range` as an axis of their own, over InputsOf(range).
-  Axis Slice(Range range) const;
+  WindowAxis Slice(Range range) const;
 
   // What an average over this window divides by.
   int64_t Divisor(int64_t output) const;
@@ -94,17 +94,20 @@ struct Axis {
   // The outputs whose windows lie evenly spaced and wholly inside the input.
   Range Interior() const;
 
+  // The others, each of which takes an entry in a table.
+  int64_t irregular_windows() const { return outputs - Interior().size(); }
+
   // Outputs whose Divisor() is `window`, the interior among them.
   Range Steady() const;
 
-  bool operator==(const Axis&) const = default;
+  bool operator==(const WindowAxis&) const = default;
 };
 
-using Axes = absl::InlinedVector<Axis, 3>;
+using WindowAxes = absl::InlinedVector<WindowAxis, 3>;
 
 // Checks the fields of `spec` that place windows, for spatial axes of the given
 // lengths. Takes time in proportion to the logarithm of the numbers involved.
-absl::StatusOr<Axes> ResolveAxes(const PoolSpec& spec, DimsView lengths);
+absl::StatusOr<WindowAxes> ResolveAxes(const PoolSpec& spec, DimsView lengths);
 
 }  // namespace tensord::pool
 

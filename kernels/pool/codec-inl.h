@@ -12,7 +12,7 @@
 
 #include "hwy/highway.h"
 #include "kernels/pool/codec.h"
-#include "kernels/pool/readers-inl.h"
+#include "kernels/pool/direct-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensord::pool::HWY_NAMESPACE {

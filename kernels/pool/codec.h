@@ -1,4 +1,5 @@
-// Converts elements into a type that folds compute in, and results back out.
+// Converts elements into a type that the loops compute in, and results back
+// out.
 
 #ifndef TENSORD_KERNELS_POOL_CODEC_H_
 #define TENSORD_KERNELS_POOL_CODEC_H_
@@ -7,7 +8,7 @@
 #include <cstdint>
 
 #include "kernels/core/dtype.h"
-#include "kernels/pool/fold.h"
+#include "kernels/pool/microkernels.h"
 
 namespace tensord::pool {
 
@@ -41,14 +42,14 @@ struct Conversion {
                   const Decoding& decoding) const;
 };
 
-// The stages around the folds, in order. Those that are not needed are null.
+// The stages around the pooling, in order. Those that are not needed are null.
 struct Codec {
-  Folds folds;
+  Microkernels microkernels;
 
-  // Folds::readers for elements of the input.
-  Readers encode;
+  // Microkernels::direct for elements of the input.
+  DirectLoops encode;
 
-  // Readers::runs for totals, to be given the inverse power.
+  // DirectLoops::runs for totals, to be given the inverse power.
   Loop root = nullptr;
 
   Conversion decode;
@@ -59,7 +60,7 @@ Codec MaxCodec(DType dtype);
 
 // Arg-maxima of types up to 32 bits wide, in an input of at most 2^32 elements.
 // A key holds the value above the complement of the offset, so the largest key
-// is the first maximum in whatever order the folds meet them.
+// is the first maximum in whatever order the loops meet them.
 Codec ArgMaxCodec(DType dtype);
 
 // Sums in `accumulator`: INT16 for 8-bit integers, FLOAT32 for types of up to

@@ -1,4 +1,4 @@
-// The loop of Readers::halves.
+// The loop of DirectLoops::halves.
 
 #if defined(TENSORD_KERNELS_POOL_HALVING_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENSORD_KERNELS_POOL_HALVING_INL_H_
@@ -11,7 +11,7 @@
 #include <cstdint>
 
 #include "hwy/highway.h"
-#include "kernels/pool/fold-inl.h"
+#include "kernels/pool/combine-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensord::pool::HWY_NAMESPACE {
@@ -19,32 +19,32 @@ namespace tensord::pool::HWY_NAMESPACE {
 // It combines the rows, and parts two vectors of that into even and odd lanes.
 // A window is one of each, and if it has a third tap, the odd lane before them.
 template <class Op, class Source>
-class HalvingLoop : Cursor<Op, Source> {
+class HalvingLoop : LoopBase<Op, Source> {
  public:
-  static void Loop(const Planes& planes, const Sweep& sweep) {
-    const bool three = sweep.slide.window == 3;
+  static void Loop(const Planes& planes, const PassTables& tables) {
+    const bool three = tables.slide.window == 3;
     int64_t to = 0;
-    ForEachRowRun(planes, sweep, [&](const Run& rows) HWY_ATTR {
+    ForEachRowRun(planes, [&](const WindowRun& rows) HWY_ATTR {
       const auto lines = three ? (rows.taps == 3 ? Lines<3, 3> : Lines<0, 3>)
                                : (rows.taps == 2 ? Lines<2, 2> : Lines<0, 2>);
-      lines(planes, sweep, rows, to);
-      to += rows.count * sweep.out_line;
+      lines(planes, tables, rows, to);
+      to += rows.count * tables.out_line;
     });
   }
 
  private:
-  using Base = Cursor<Op, Source>;
+  using Base = LoopBase<Op, Source>;
   using T = typename Op::T;
   static constexpr int64_t kN = kLanes<T>;
 
-  HWY_INLINE HalvingLoop(const Planes& planes, const Sweep& sweep)
-      : Base(planes, sweep) {}
+  HWY_INLINE HalvingLoop(const Planes& planes, const PassTables& tables)
+      : Base(planes, tables) {}
 
   // kRows is `rows.taps`, or 0 for any.
   template <int kRows, int kWindow>
-  static void Lines(const Planes& planes, const Sweep& sweep, const Run rows,
-                    int64_t to) {
-    const HalvingLoop loop(planes, sweep);
+  static void Lines(const Planes& planes, const PassTables& tables,
+                    const WindowRun rows, int64_t to) {
+    const HalvingLoop loop(planes, tables);
     const Tag<T> d;
     const hn::RebindToUnsigned<Tag<T>> du;
     const auto rotation = hn::IndicesFromVec(
@@ -52,11 +52,11 @@ class HalvingLoop : Cursor<Op, Source> {
 
     // The first even lane is the cell at `origin`. All but the last vector of a
     // line lie within it.
-    const int64_t origin = sweep.slide.start + kWindow - 2;
-    const int64_t outputs = sweep.out_line;
+    const int64_t origin = tables.slide.start + kWindow - 2;
+    const int64_t outputs = tables.out_line;
     const int64_t whole = (outputs - 1) & -kN;
     const int64_t rest =
-        std::min(sweep.slide.cells - origin - 2 * whole, 2 * kN);
+        std::min(tables.slide.cells - origin - 2 * whole, 2 * kN);
     const auto low_used = hn::FirstN(d, std::clamp<int64_t>(rest, 0, kN));
     const auto high_used = hn::FirstN(d, std::max<int64_t>(rest - kN, 0));
     const int64_t last_load =
@@ -66,7 +66,7 @@ class HalvingLoop : Cursor<Op, Source> {
     const auto column = [&](int64_t at) HWY_ATTR {
       return HWY_LIKELY(at <= last_load)
                  ? loop.template Column<kRows>(at, rows.taps)
-                 : Base::WindowAtEnd(planes, sweep, at, rows.taps, 1);
+                 : Base::WindowAtEnd(planes, tables, at, rows.taps, 1);
     };
     int64_t from = rows.from;
     for (int64_t left = rows.count; left > 0;

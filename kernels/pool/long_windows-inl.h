@@ -15,21 +15,21 @@
 #include <cstring>
 
 #include "hwy/highway.h"
-#include "kernels/pool/fold-inl.h"
+#include "kernels/pool/combine-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensord::pool::HWY_NAMESPACE {
 
-// Folds::across. Each load takes a power of two of taps, and they are combined
-// across the lanes at the end.
+// Microkernels::across. Each load takes a power of two of taps, and they are
+// combined across the lanes at the end.
 template <class Op, typename T = typename Op::T>
-class AcrossLoop : Cursor<Op, Unchanged<T>> {
+class AcrossLoop : LoopBase<Op, Unchanged<T>> {
  public:
-  static void Loop(const Planes& planes, const Sweep& sweep) {
-    const AcrossLoop loop(planes, sweep);
+  static void Loop(const Planes& planes, const PassTables& tables) {
+    const AcrossLoop loop(planes, tables);
     const Tag<T> d;
     const hn::RebindToUnsigned<Tag<T>> du;
-    const int64_t cell = sweep.slide.cell_length;
+    const int64_t cell = tables.slide.cell_length;
     const int rounds = std::bit_width<uint64_t>(kLanes<T> / cell) - 1;
     const int64_t step = cell << rounds;
     decltype(hn::IndicesFromVec(d, hn::Zero(du))) above[6];
@@ -39,7 +39,7 @@ class AcrossLoop : Cursor<Op, Unchanged<T>> {
     }
     int64_t to = 0;
     for (int64_t line = 0; line < planes.count; ++line) {
-      for (const Run run : sweep.runs) {
+      for (const WindowRun run : planes.runs) {
         const int64_t loads = (run.taps - 1) >> rounds;
         const auto rest = hn::FirstN(d, run.taps * cell - loads * step);
         int64_t from = planes.first + line * planes.pitch + run.from;
@@ -56,10 +56,10 @@ class AcrossLoop : Cursor<Op, Unchanged<T>> {
   }
 
  private:
-  using Base = Cursor<Op, Unchanged<T>>;
+  using Base = LoopBase<Op, Unchanged<T>>;
 
-  HWY_INLINE AcrossLoop(const Planes& planes, const Sweep& sweep)
-      : Base(planes, sweep) {}
+  HWY_INLINE AcrossLoop(const Planes& planes, const PassTables& tables)
+      : Base(planes, tables) {}
 
   // Combines `loads` vectors, `step` apart, and the `rest` of one more.
   HWY_INLINE Vec<T> Window(int64_t from, int64_t loads, int64_t step,
@@ -81,7 +81,7 @@ class AcrossLoop : Cursor<Op, Unchanged<T>> {
   HWY_INLINE Vec<T> LoadWithin(int64_t at) const {
     return HWY_LIKELY(at <= this->last_load_)
                ? this->Load(at)
-               : Base::WindowAtEnd(this->planes_, this->sweep_, at, 1, 1);
+               : Base::WindowAtEnd(this->planes_, this->tables_, at, 1, 1);
   }
 };
 
@@ -90,7 +90,7 @@ class AcrossLoop : Cursor<Op, Unchanged<T>> {
 // starts, and one forward passes each of their ends, so each window is two
 // totals combined.
 template <class Strip, typename T>
-HWY_INLINE void ScanStrip(const Slide& s, const T* in, T* out) {
+HWY_INLINE void ScanStrip(const SlidingWindow& s, const T* in, T* out) {
   const int64_t pivot = std::min(s.start + s.window, s.cells);
   Strip before;
   for (int64_t o = s.outputs - 1, at = pivot; o >= 0; --o) {
@@ -110,7 +110,7 @@ HWY_INLINE void ScanStrip(const Slide& s, const T* in, T* out) {
 
 // Covers the cells with strips, of which the last may overlap.
 template <class Op, int kVectors, typename T>
-HWY_NOINLINE void ScanStrips(const Slide slide, const T* in, T* out) {
+HWY_NOINLINE void ScanStrips(const SlidingWindow slide, const T* in, T* out) {
   constexpr int64_t kWidth = kVectors * kLanes<T>;
   for (int64_t i = 0; i < slide.cell_length; i += kWidth) {
     const int64_t at = std::min(i, slide.cell_length - kWidth);
@@ -118,34 +118,35 @@ HWY_NOINLINE void ScanStrips(const Slide slide, const T* in, T* out) {
   }
 }
 
-// Folds::scan.
+// Microkernels::scan.
 template <class Op, typename T = typename Op::T>
-void Scan(const Planes& planes, const Sweep& sweep) {
-  const Slide& all = sweep.slide;
+void Scan(const Planes& planes, const PassTables& tables) {
+  const SlidingWindow& all = tables.slide;
   const auto scan = all.cell_length >= 4 * kLanes<T> ? ScanStrips<Op, 4, T>
                                                      : ScanStrips<Op, 1, T>;
   for (int64_t line = 0; line < planes.count; ++line) {
     const T* in = reinterpret_cast<const T*>(planes.in) + planes.first +
                   line * planes.pitch;
-    T* out = reinterpret_cast<T*>(planes.out) + line * sweep.out_line;
-    Slide group = all;
+    T* out = reinterpret_cast<T*>(planes.out) + line * tables.out_line;
+    SlidingWindow group = all;
     for (int64_t done = 0; done < all.outputs; done += group.outputs) {
       group.start = all.start + done * all.stride;
       const int64_t to_pivot = std::min(all.window, all.cells - group.start);
       group.outputs =
           std::min(all.outputs - done, (to_pivot - 1) / all.stride + 1);
+      if (planes.stop->After(to_pivot * all.cell_length)) return;
       scan(group, in, out + done * all.cell_length);
     }
   }
 }
 
-// Folds::ladder. Each rung doubles the windows that `out` holds, and adds one
-// more tap if the next bit of the window's length asks for it.
+// Microkernels::doubling. Each round doubles the windows that `out` holds, and
+// adds one more tap if the next bit of the window's length asks for it.
 template <class Op, typename T = typename Op::T>
-void Ladder(const Planes& planes, const Sweep& sweep) {
+void Doubling(const Planes& planes, const PassTables& tables) {
   const Tag<T> d;
-  const Slide slide = sweep.slide;
-  const int64_t size = planes.count * sweep.out_line;
+  const SlidingWindow slide = tables.slide;
+  const int64_t size = planes.count * tables.out_line;
   T* const out = reinterpret_cast<T*>(planes.out);
   constexpr int64_t kSlack = kSlackBytes / sizeof(T);
   T* const padded = out + size + kSlack;
@@ -154,10 +155,10 @@ void Ladder(const Planes& planes, const Sweep& sweep) {
   };
 
   const int64_t before = -slide.start * slide.cell_length;
-  const int64_t inputs = std::min(planes.pitch, sweep.out_line - before);
+  const int64_t inputs = std::min(planes.pitch, tables.out_line - before);
   T* end = padded;
   for (int64_t line = 0; line < planes.count; ++line) {
-    T* const start = padded + line * sweep.out_line + before;
+    T* const start = padded + line * tables.out_line + before;
     fill(end, start);
     std::memcpy(start,
                 planes.in + (planes.first + line * planes.pitch) * sizeof(T),
@@ -165,15 +166,16 @@ void Ladder(const Planes& planes, const Sweep& sweep) {
     end = start + inputs;
   }
   fill(end, padded + size + kLanes<T>);
-  // Idle lanes read what the first rung does not write.
-  fill(out + std::max<int64_t>(size - 2 * sweep.tap_step, 0),
+  // Idle lanes read what the first round does not write.
+  fill(out + std::max<int64_t>(size - 2 * tables.tap_step, 0),
        out + size + kLanes<T>);
 
   const T* below = padded;
   for (int bit = std::bit_width<uint64_t>(slide.window) - 2; bit >= 0; --bit) {
     const int64_t window = slide.window >> bit;
-    const int64_t half = window / 2 * sweep.tap_step;
-    const int64_t count = size - (window - 1) * sweep.tap_step;
+    const int64_t half = window / 2 * tables.tap_step;
+    const int64_t count = size - (window - 1) * tables.tap_step;
+    if (planes.stop->After(size)) return;
     for (int64_t i = 0; i < count; i += kLanes<T>) {
       const auto a = hn::LoadU(d, below + i);
       const auto b = hn::LoadU(d, below + i + half);

@@ -12,7 +12,7 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "kernels/pool/codec-inl.h"
-#include "kernels/pool/fold-inl.h"
+#include "kernels/pool/combine-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensord::pool::HWY_NAMESPACE {
@@ -104,14 +104,15 @@ struct KeySink {
 
 template <typename Key, Use kUse>
 Codec KeyCodec(DType key) {
-  return {.folds = MaxFolds(key),
-          .encode = ReadersOf<Max<Key>, Keys<Key>, kUse>(),
+  return {.microkernels = MaxMicrokernels(key),
+          .encode = DirectLoopsOf<Max<Key>, Keys<Key>, kUse>(),
           .decode = kConversion<KeySink<Key, /*kClamps=*/false>>};
 }
 
 Codec MaxCodec(DType dtype) {
   if (Width(dtype) == 1 || IsSignedInteger(dtype) || dtype == DType::kFloat32) {
-    return {.folds = MaxFolds(dtype == DType::kBool ? DType::kUint8 : dtype)};
+    return {.microkernels =
+                MaxMicrokernels(dtype == DType::kBool ? DType::kUint8 : dtype)};
   }
   if (Width(dtype) == 2) return KeyCodec<int16_t, Use::kCommon>(DType::kInt16);
   if (Width(dtype) == 4) return KeyCodec<int32_t, Use::kRare>(DType::kInt32);
@@ -182,19 +183,19 @@ struct OffsetSink {
 };
 
 Codec ArgMaxCodec(DType dtype) {
-  const auto encode = VisitDType(dtype, [&]<typename T>() -> Readers {
+  const auto encode = VisitDType(dtype, [&]<typename T>() -> DirectLoops {
     if (dtype == DType::kBool) {
-      return ReadersOf<Max<int64_t>, RanksAndOffsets<uint8_t, true>,
-                       Use::kRare>();
+      return DirectLoopsOf<Max<int64_t>, RanksAndOffsets<uint8_t, true>,
+                           Use::kRare>();
     }
     if constexpr (sizeof(T) <= 4) {
       constexpr Use kUse =
           std::is_same_v<T, float> ? Use::kOccasional : Use::kRare;
-      return ReadersOf<Max<int64_t>, RanksAndOffsets<T>, kUse>();
+      return DirectLoopsOf<Max<int64_t>, RanksAndOffsets<T>, kUse>();
     }
     return {};
   });
-  return {.folds = MaxFolds(DType::kInt64),
+  return {.microkernels = MaxMicrokernels(DType::kInt64),
           .encode = encode,
           .decode = kConversion<OffsetSink>};
 }

@@ -16,15 +16,15 @@ namespace tensord::pool {
 // bounds its rounding error.
 inline constexpr int64_t kMaxRows = 5;
 
-// See Readers and Folds.
-enum class Method { kRuns, kShuffles, kHalves, kAcross, kScan, kLadder };
+// See README.md, and Microkernels for the loop of each.
+enum class Method { kRuns, kShuffles, kHalves, kAcross, kScan, kDoubling };
 
 // One trip through data of shape [planes, rows, columns, cell], in which
 // `rows` and `columns` are pooled.
 struct Pass {
   int64_t planes = 1;
-  Axis rows;
-  Axis columns;
+  WindowAxis rows;
+  WindowAxis columns;
   int64_t cell = 1;
 
   Method method = Method::kRuns;
@@ -37,7 +37,7 @@ using Passes = absl::InlinedVector<Pass, 4>;
 
 // The length of `axis` from the start of its first window to the end of its
 // last.
-int64_t PaddedLength(const Axis& axis);
+int64_t PaddedLength(const WindowAxis& axis);
 
 // The most elements that a shuffle of `vectors` can pick from.
 constexpr int64_t ShuffleSpan(int64_t lanes, int vectors) {

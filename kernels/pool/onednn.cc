@@ -14,6 +14,10 @@ namespace {
 // stay within the promised 1e-5.
 constexpr int64_t kMaxCells = 128;
 
+// It also takes a row of windows in one task, which cannot be stopped. This
+// many additions take it a few tens of milliseconds.
+constexpr int64_t kMaxRowWork = 1 << 29;
+
 class OnednnKernel final : public Kernel {
  public:
   explicit OnednnKernel(onednn::Primitive primitive)
@@ -30,7 +34,7 @@ class OnednnKernel final : public Kernel {
 };
 
 // How far the last window reaches past the input.
-int64_t Overhang(const Axis& axis) {
+int64_t Overhang(const WindowAxis& axis) {
   return std::max<int64_t>(
       axis.Start(axis.outputs - 1) + axis.reach() - axis.length, 0);
 }
@@ -44,20 +48,21 @@ std::optional<onednn::PoolingKind> ExactKind(const Problem& problem) {
   if (problem.kind != PoolKind::kAverage || problem.dtype != DType::kFloat32) {
     return std::nullopt;
   }
-  if (std::ranges::none_of(problem.axes, &Axis::count_padding)) {
+  if (std::ranges::none_of(problem.axes, &WindowAxis::count_padding)) {
     return onednn::PoolingKind::kAverage;
   }
   // It would count what `ceil_mode` overhangs.
-  for (const Axis& axis : problem.axes) {
+  for (const WindowAxis& axis : problem.axes) {
     if (Overhang(axis) > axis.pad_end) return std::nullopt;
   }
   return onednn::PoolingKind::kAverageWithPadding;
 }
 
 // `length` picks the input or the output.
-onednn::View ChannelsLast(const Problem& problem, int64_t Axis::* length) {
+onednn::View ChannelsLast(const Problem& problem,
+                          int64_t WindowAxis::* length) {
   Dims shape = {problem.outer};
-  for (const Axis& axis : problem.axes) shape.push_back(axis.*length);
+  for (const WindowAxis& axis : problem.axes) shape.push_back(axis.*length);
   shape.push_back(problem.inner);
   onednn::View view = onednn::View::Dense(problem.dtype, shape);
   for (Dims* dims : {&view.shape, &view.strides}) {
@@ -78,8 +83,11 @@ KernelPtr MakeOnednn(const Problem& problem, int threads) {
       bytes > std::numeric_limits<int32_t>::max() / 16) {
     return nullptr;
   }
+  const int64_t row = problem.axes.back().outputs * RoundUp(problem.inner, 8);
+  if (row * problem.window_cells() > kMaxRowWork) return nullptr;
+
   onednn::Window window;
-  for (const Axis& axis : problem.axes) {
+  for (const WindowAxis& axis : problem.axes) {
     if (axis.adaptive || axis.dilation != 1 || axis.window > axis.length) {
       return nullptr;
     }
@@ -89,8 +97,8 @@ KernelPtr MakeOnednn(const Problem& problem, int threads) {
     window.pads_end.push_back(Overhang(axis));
   }
   std::optional<onednn::Primitive> primitive = onednn::Primitive::Pooling(
-      *kind, ChannelsLast(problem, &Axis::length),
-      ChannelsLast(problem, &Axis::outputs), window, threads);
+      *kind, ChannelsLast(problem, &WindowAxis::length),
+      ChannelsLast(problem, &WindowAxis::outputs), window, threads);
   if (!primitive) return nullptr;
 
   KernelPtr kernel = std::make_unique<OnednnKernel>(*std::move(primitive));

@@ -9,6 +9,7 @@
 #include "kernels/pool/axis.h"
 #include "kernels/pool/implementations.h"
 #include "kernels/pool/problem.h"
+#include "kernels/pool/table_estimate.h"
 #include "kernels/reduce/reduce.h"
 
 namespace tensord {
@@ -67,7 +68,8 @@ absl::Status CheckOptions(const PoolSpec& spec) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Axes> AxesOf(const PoolSpec& spec, const TensorType& input) {
+absl::StatusOr<WindowAxes> AxesOf(const PoolSpec& spec,
+                                  const TensorType& input) {
   return ResolveAxes(
       spec, DimsView(input.shape)
                 .subspan(FirstSpatialAxis(spec.layout), input.rank() - 2));
@@ -77,7 +79,7 @@ absl::StatusOr<Axes> AxesOf(const PoolSpec& spec, const TensorType& input) {
 KernelPtr MakeReduction(const Problem& problem, const KernelOptions& options) {
   const bool mean =
       problem.kind == PoolKind::kAverage && IsFloat(problem.dtype);
-  const Axis& axis = problem.axes[0];
+  const WindowAxis& axis = problem.axes[0];
   if (problem.axes.size() > 1 || !axis.IsWhole() || problem.bounds ||
       !(mean || problem.kind == PoolKind::kMax)) {
     return nullptr;
@@ -100,19 +102,24 @@ absl::StatusOr<InferredTypes> InferTypes(const PoolSpec& spec,
   const TensorType& input = inputs[0];
   ABSL_RETURN_IF_ERROR(pool::CheckInput(spec.kind, input));
   ABSL_RETURN_IF_ERROR(pool::CheckOptions(spec));
-  ABSL_ASSIGN_OR_RETURN(const pool::Axes axes, pool::AxesOf(spec, input));
+  ABSL_ASSIGN_OR_RETURN(const pool::WindowAxes axes, pool::AxesOf(spec, input));
 
   TensorType output = input;
   if (spec.kind == PoolKind::kArgMax) output = {DType::kInt64, input.shape};
   const double p = spec.p.value_or(2);
   int64_t cell_work = p == 1 || p == 2 ? 1 : pool::kPowerWork;
   int index = pool::FirstSpatialAxis(spec.layout);
-  for (const pool::Axis& axis : axes) {
+  for (const pool::WindowAxis& axis : axes) {
     output.shape[index++] = axis.outputs;
     cell_work = SaturatingMul(cell_work, axis.window);
   }
-  return InferredTypes{.outputs = {output},
-                       .work = SaturatingMul(output.elements(), cell_work)};
+  InferredTypes inferred = {
+      .outputs = {output}, .work = SaturatingMul(output.elements(), cell_work)};
+  if (output.elements() > 0 && Validate(output).ok()) {
+    inferred.table_bytes =
+        pool::EstimateTableBytes(pool::Normalize(spec, input, axes));
+  }
+  return inferred;
 }
 
 KernelPtr MakeKernel(const PoolSpec& spec, TensorTypes inputs,

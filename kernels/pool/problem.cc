@@ -10,8 +10,9 @@ namespace tensord::pool {
 namespace {
 
 template <typename Member>
-int64_t ProductOver(const Axes& axes, Member member, int64_t product = 1) {
-  for (const Axis& axis : axes) {
+int64_t ProductOver(const WindowAxes& axes, Member member,
+                    int64_t product = 1) {
+  for (const WindowAxis& axis : axes) {
     product = SaturatingMul(product, std::invoke(member, axis));
   }
   return product;
@@ -41,13 +42,13 @@ std::optional<Bounds> BoundsOf(const PoolSpec& spec, const TensorType& input) {
   });
 }
 
-void MergeAxes(const Axes& axes, Problem& problem) {
-  Axes& merged = problem.axes;
-  for (const Axis& axis : axes) {
+void MergeAxes(const WindowAxes& axes, Problem& problem) {
+  WindowAxes& merged = problem.axes;
+  for (const WindowAxis& axis : axes) {
     if (axis.IsIdentity() && (merged.empty() || axis.length == 1)) {
       problem.outer *= axis.length;
     } else if (!merged.empty() && merged.back().IsWhole() && axis.IsWhole()) {
-      merged.back() = Axis::Whole(merged.back().length * axis.length);
+      merged.back() = WindowAxis::Whole(merged.back().length * axis.length);
     } else {
       merged.push_back(axis);
     }
@@ -56,7 +57,7 @@ void MergeAxes(const Axes& axes, Problem& problem) {
     problem.inner *= merged.back().length;
   }
   if (merged.empty()) {
-    merged.push_back(Axis::Identity(problem.outer * problem.inner));
+    merged.push_back(WindowAxis::Identity(problem.outer * problem.inner));
     problem.outer = problem.inner = 1;
   }
 }
@@ -64,21 +65,23 @@ void MergeAxes(const Axes& axes, Problem& problem) {
 }  // namespace
 
 int64_t Problem::input_elements() const {
-  return ProductOver(axes, &Axis::length, outer * inner);
+  return ProductOver(axes, &WindowAxis::length, outer * inner);
 }
 
 int64_t Problem::output_elements() const {
-  return ProductOver(axes, &Axis::outputs, outer * inner);
+  return ProductOver(axes, &WindowAxis::outputs, outer * inner);
 }
 
 int64_t Problem::window_cells() const {
-  return ProductOver(axes, &Axis::window);
+  return ProductOver(axes, &WindowAxis::window);
 }
 
-int64_t Problem::max_taps() const { return ProductOver(axes, &Axis::max_taps); }
+int64_t Problem::max_taps() const {
+  return ProductOver(axes, &WindowAxis::max_taps);
+}
 
 Problem Normalize(const PoolSpec& spec, const TensorType& input,
-                  const Axes& axes) {
+                  const WindowAxes& axes) {
   Problem problem = {
       .kind = spec.kind,
       .dtype = input.dtype,

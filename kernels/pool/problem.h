@@ -41,7 +41,7 @@ struct Problem {
   PoolKind kind;
   DType dtype;
   int64_t outer = 1;
-  Axes axes;  // One to three.
+  WindowAxes axes;  // One to three.
   int64_t inner = 1;
 
   double power = 1;              // Of the magnitudes that LP and RMS add up.
@@ -53,6 +53,14 @@ struct Problem {
   int64_t output_elements() const;
   int64_t window_cells() const;  // Padding included.
   int64_t max_taps() const;      // The most input elements in a window.
+
+  // The elements at one position on the first axis.
+  int64_t input_row() const {
+    return input_elements() / outer / axes[0].length;
+  }
+  int64_t output_row() const {
+    return output_elements() / outer / axes[0].outputs;
+  }
 
   bool divides() const {
     return kind == PoolKind::kAverage || kind == PoolKind::kRms;
@@ -70,7 +78,7 @@ constexpr int FirstSpatialAxis(PoolLayout layout) {
 // `axes` come from ResolveAxes(). Those that pool nothing join `outer` or
 // `inner` where they can, and neighbours that are pooled whole become one.
 Problem Normalize(const PoolSpec& spec, const TensorType& input,
-                  const Axes& axes);
+                  const WindowAxes& axes);
 
 }  // namespace tensord::pool
 

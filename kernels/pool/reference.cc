@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "kernels/core/element.h"
+#include "kernels/core/stop_check.h"
 #include "kernels/pool/implementations.h"
 
 namespace tensord::pool {
@@ -12,12 +13,12 @@ namespace {
 // The input elements that make one output.
 class Window {
  public:
-  Window(const Problem& problem, int64_t output)
-      : first_(output % problem.inner) {
+  Window(const Problem& problem, int64_t output, StopCheck& stop)
+      : stop_(stop), first_(output % problem.inner) {
     output /= problem.inner;
     int64_t pitch = problem.inner;
     for (size_t i = problem.axes.size(); i-- > 0;) {
-      const Axis& axis = problem.axes[i];
+      const WindowAxis& axis = problem.axes[i];
       const Taps taps = axis.TapsOf(output % axis.outputs);
       first_ += taps.first * pitch;
       counts_[i] = taps.count;
@@ -33,12 +34,13 @@ class Window {
   int64_t size() const { return counts_[0] * counts_[1] * counts_[2]; }
   int64_t divisor() const { return divisor_; }
 
-  // Visits their offsets in ascending order.
+  // Visits their offsets in ascending order, until told to stop.
   template <typename Visitor>
   void ForEach(Visitor visit) const {
     for (int64_t i = 0; i < counts_[0]; ++i) {
       for (int64_t j = 0; j < counts_[1]; ++j) {
         for (int64_t k = 0; k < counts_[2]; ++k) {
+          if (stop_.After(1)) return;
           visit(first_ + i * steps_[0] + j * steps_[1] + k * steps_[2]);
         }
       }
@@ -46,6 +48,7 @@ class Window {
   }
 
  private:
+  StopCheck& stop_;
   int64_t first_;
   std::array<int64_t, 3> counts_ = {1, 1, 1};
   std::array<int64_t, 3> steps_ = {};
@@ -140,15 +143,19 @@ class ReferenceKernel final : public Kernel {
     ParallelRanges(args.pool, problem_.output_elements(), GrainFor(bytes),
                    [&](int64_t begin, int64_t end, int) {
                      VisitDType(problem_.dtype, [&]<typename T>() {
-                       for (int64_t i = begin; i < end; ++i) Write<T>(args, i);
+                       StopCheck stop(args.pool);
+                       for (int64_t i = begin; i < end && !stop.stopped();
+                            ++i) {
+                         Write<T>(args, i, stop);
+                       }
                      });
                    });
   }
 
  private:
   template <typename T>
-  void Write(const KernelArgs& args, int64_t output) const {
-    const Window window(problem_, output);
+  void Write(const KernelArgs& args, int64_t output, StopCheck& stop) const {
+    const Window window(problem_, output, stop);
     const T* const in = args.input<T>();
     if (problem_.kind == PoolKind::kArgMax) {
       args.output<int64_t>()[output] = ArgMax(problem_, window, in);

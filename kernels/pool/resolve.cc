@@ -87,7 +87,7 @@ Wide FloorSum(Wide count, Wide step, Wide offset, Wide modulus) {
 // Whether a window that starts in the padding steps over the whole input. Its
 // first cell past the padding is its start modulo the dilation, and adding
 // `dilation - length` to that carries exactly when it is `length` or more.
-bool StepsOverInput(const Axis& axis) {
+bool StepsOverInput(const WindowAxis& axis) {
   if (axis.dilation <= axis.length) return false;
   const int64_t count =
       std::min(axis.outputs, CeilDiv(axis.pad_begin, axis.stride));
@@ -127,8 +127,8 @@ Wide CountOutputs(Wide room, Wide input_end, int64_t stride, bool ceil_mode) {
   return outputs - (ceil_mode && (outputs - 1) * stride >= input_end);
 }
 
-absl::StatusOr<Axis> SlidingAxis(const PoolSpec& spec, int index,
-                                 int64_t length) {
+absl::StatusOr<WindowAxis> SlidingAxis(const PoolSpec& spec, int index,
+                                       int64_t length) {
   const int64_t window = spec.window.empty() ? length : spec.window[index];
   if (window == 0) {
     return Invalid("window: [] takes all of spatial axis ", index,
@@ -147,7 +147,7 @@ absl::StatusOr<Axis> SlidingAxis(const PoolSpec& spec, int index,
                    " is too long for spatial axis ", index, ", of length ",
                    absl::int128(begin + length + end), " with its padding");
   }
-  if (outputs == 0) return Axis{.length = length, .outputs = 0};
+  if (outputs == 0) return WindowAxis{.length = length, .outputs = 0};
 
   if (length == 0) return EmptyWindow("window", window, index, length);
   if (begin >= reach) return EmptyWindow("pads_begin", begin, index, length);
@@ -160,7 +160,7 @@ absl::StatusOr<Axis> SlidingAxis(const PoolSpec& spec, int index,
                      " spans more than the limit of 2^60 cells"));
   }
   // A longer stride or end pad than these would change nothing.
-  const Axis axis = {
+  const WindowAxis axis = {
       .length = length,
       .outputs = static_cast<int64_t>(outputs),
       .window = window,
@@ -176,28 +176,29 @@ absl::StatusOr<Axis> SlidingAxis(const PoolSpec& spec, int index,
   return axis;
 }
 
-absl::StatusOr<Axis> AdaptiveAxis(int64_t outputs, int index, int64_t length) {
-  if (outputs == 0) return Axis{.length = length, .outputs = 0};
+absl::StatusOr<WindowAxis> AdaptiveAxis(int64_t outputs, int index,
+                                        int64_t length) {
+  if (outputs == 0) return WindowAxis{.length = length, .outputs = 0};
   if (length == 0) return EmptyWindow("output_size", outputs, index, length);
   // Windows start at multiples of gcd / outputs of a cell, and the one that
   // starts latest in its cell is the longest.
   const int64_t step = std::gcd(length, outputs);
-  return Axis{.length = length,
-              .outputs = outputs,
-              .window = 1 + CeilDiv(length - step, outputs),
-              .stride = CeilDiv(length, outputs),
-              .adaptive = length % outputs != 0,
-              .pace = {length, outputs}};
+  return WindowAxis{.length = length,
+                    .outputs = outputs,
+                    .window = 1 + CeilDiv(length - step, outputs),
+                    .stride = CeilDiv(length, outputs),
+                    .adaptive = length % outputs != 0,
+                    .pace = {length, outputs}};
 }
 
 }  // namespace
 
-absl::StatusOr<Axes> ResolveAxes(const PoolSpec& spec, DimsView lengths) {
+absl::StatusOr<WindowAxes> ResolveAxes(const PoolSpec& spec, DimsView lengths) {
   ABSL_RETURN_IF_ERROR(CheckFields(spec, lengths.size()));
-  Axes axes;
+  WindowAxes axes;
   for (int i = 0; i < std::ssize(lengths); ++i) {
     ABSL_ASSIGN_OR_RETURN(
-        const Axis axis,
+        const WindowAxis axis,
         spec.output_size.empty()
             ? SlidingAxis(spec, i, lengths[i])
             : AdaptiveAxis(spec.output_size[i], i, lengths[i]));

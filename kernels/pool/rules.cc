@@ -42,13 +42,13 @@ bool CutToTile(PoolSpec& spec, const Box& out, TileInputs& inputs) {
   if (!cuts_windows) return true;
   if (spec.ceil_mode || !spec.output_size.empty()) return false;
 
-  const pool::Axes axes =
+  const pool::WindowAxes axes =
       *pool::ResolveAxes(spec, DimsView(in.whole).subspan(first, count));
   PoolSpec cut = spec;
   cut.padding = PoolPadding::kExplicit;
   cut.window = cut.pads_begin = cut.pads_end = Dims(count);
   for (int i = 0; i < count; ++i) {
-    const pool::Axis& windows = axes[i];
+    const pool::WindowAxis& windows = axes[i];
     const int axis = first + i;
     const int64_t from = windows.Start(out.begin[axis]);
     const int64_t to = windows.Start(out.end(axis) - 1) + windows.reach();

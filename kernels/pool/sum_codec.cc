@@ -14,7 +14,7 @@
 #include "hwy/foreach_target.h"
 #include "hwy/highway.h"
 #include "kernels/pool/codec-inl.h"
-#include "kernels/pool/fold-inl.h"
+#include "kernels/pool/combine-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensord::pool::HWY_NAMESPACE {
@@ -214,25 +214,26 @@ struct Quotients {
 
 template <typename S, typename T>
 Codec CodecOf(DType accumulator, bool magnitudes, double power) {
-  Codec codec = {.folds = SumFolds(accumulator),
+  Codec codec = {.microkernels = SumMicrokernels(accumulator),
                  .decode = kConversion<Quotients<T, S>>};
   // Whether T is the type that short windows of S are added up in.
   constexpr bool kUsual = sizeof(T) == 2 * sizeof(S) && sizeof(T) <= 4;
   if constexpr (!std::is_same_v<S, T>) {
     constexpr bool kCommon = kUsual && (AnyFloat<S> || sizeof(S) == 1);
-    codec.encode =
-        ReadersOf<Sum<T>, Widened<S, T>, kCommon ? Use::kCommon : Use::kRare>();
+    codec.encode = DirectLoopsOf<Sum<T>, Widened<S, T>,
+                                 kCommon ? Use::kCommon : Use::kRare>();
   }
   if constexpr (AnyFloat<S>) {
     if (magnitudes) {
-      codec.encode = ReadersOf<Sum<T>, Raised<S, T>, Use::kRare>();
+      codec.encode = DirectLoopsOf<Sum<T>, Raised<S, T>, Use::kRare>();
     }
     if constexpr (kUsual || std::is_same_v<S, T>) {
       constexpr Use kUse = std::is_same_v<S, float> ? Use::kCommon : Use::kRare;
-      if (power == 2) codec.encode = ReadersOf<Sum<T>, Squared<S, T>, kUse>();
+      if (power == 2)
+        codec.encode = DirectLoopsOf<Sum<T>, Squared<S, T>, kUse>();
     }
     if (power != 1 && power != 2) {
-      codec.root = ReadersOf<Sum<T>, Raised<T, T>, Use::kRare>().runs;
+      codec.root = DirectLoopsOf<Sum<T>, Raised<T, T>, Use::kRare>().runs;
     }
   }
   return codec;

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <memory>
 
+#include "kernels/reduce/accumulator.h"
 #include "kernels/reduce/implementations.h"
-#include "kernels/reduce/sweep.h"
 #include "kernels/reduce/tiling.h"
 
 namespace tensord::reduce {
@@ -25,31 +25,34 @@ class Finder {
       : Finder(problem.input.dtype, problem.kind == ReduceKind::kArgMax,
                problem.select_last_index, extent) {}
 
-  const Sweep& sweep() const { return sweep_; }
-  int width() const { return Width(sweep_.result()); }
+  const Accumulator& accumulator() const { return accumulator_; }
+  int width() const { return Width(accumulator_.result()); }
   bool last() const { return last_; }
 
   // Writes the lowest key that counts as each result's extreme.
-  void FindThresholds(const std::byte* in, const Block& block,
-                      std::byte* out) const {
+  void FindThresholds(const std::byte* in, const Block& block, std::byte* out,
+                      StopCheck& stop) const {
     Results keys;
-    sweep_.Run(in, block, keys);
+    accumulator_.Run(in, block, keys, stop);
+    if (stop.stopped()) return;
     ties_.Run(keys.bytes, block.results(), out);
   }
 
   void Locate(const std::byte* in, const Block& block,
               const Results& thresholds, int64_t* out) const {
-    locate_(in, block, sweep_.method().code, thresholds.bytes, last_, out);
+    locate_(in, block, accumulator_.method().code, thresholds.bytes, last_,
+            out);
   }
 
  private:
   Finder(DType dtype, bool largest, bool last, const Extent& extent)
-      : sweep_(KeyMethod(Chain(dtype), OrderKeys(dtype, largest)), extent),
+      : accumulator_(KeyMethod(Chain(dtype), OrderKeys(dtype, largest)),
+                     extent),
         ties_(LowestTies(dtype, largest)),
         locate_(FindLocate(KeyType(dtype), IsFloat(dtype))),
         last_(last) {}
 
-  Sweep sweep_;
+  Accumulator accumulator_;
   Chain ties_;
   LocateFunction locate_;
   bool last_;
@@ -63,10 +66,11 @@ class ArgKernel final : public Kernel {
         tiling_(tiling) {}
 
   void Run(const KernelArgs& args) const override {
-    tiling_.ForEach(args.pool, [&](const Tile& tile, int) {
+    tiling_.ForEach(args.pool, [&](const Tile& tile, int, StopCheck& stop) {
       const std::byte* in = args.input() + tile.in * finder_.width();
       Results thresholds;
-      finder_.FindThresholds(in, tile.block, thresholds.bytes);
+      finder_.FindThresholds(in, tile.block, thresholds.bytes, stop);
+      if (stop.After(tile.block.elements())) return;
       finder_.Locate(in, tile.block, thresholds,
                      args.output<int64_t>() + tile.out);
     });
@@ -89,7 +93,7 @@ class LongArgKernel final : public Kernel {
       : Kernel("simd:reduce:arg"),
         finder_(std::move(finder)),
         tiling_(tiling),
-        keys_(KeyLoops(finder_.sweep().result(), false)),
+        keys_(KeyLoops(finder_.accumulator().result(), false)),
         locate_(FindLocate(keys_.result, false)) {}
 
   int64_t scratch_bytes() const override {
@@ -98,10 +102,11 @@ class LongArgKernel final : public Kernel {
 
   void Run(const KernelArgs& args) const override {
     const int width = finder_.width();
-    tiling_.ForEach(args.pool, [&](const Tile& tile, int) {
+    tiling_.ForEach(args.pool, [&](const Tile& tile, int, StopCheck& stop) {
       finder_.FindThresholds(args.input() + tile.in * width, tile.block,
-                             args.scratch + tile.out * width);
+                             args.scratch + tile.out * width, stop);
     });
+    // If a tile above was cut short, the pool skips all of these tasks.
     const Extent& extent = tiling_.extent();
     const int64_t row_bytes = extent.inner * width;
     ParallelRanges(args.pool, extent.outer,
@@ -155,8 +160,8 @@ class LongArgKernel final : public Kernel {
 KernelPtr MakeArgKernel(const Problem& problem) {
   const Extent extent = SplitByAxis(problem.layout)[0];
   Finder finder(problem, extent);
-  Tiling tiling(extent, finder.width(), finder.sweep().max_outer(),
-                finder.sweep().max_width());
+  Tiling tiling(extent, finder.width(), finder.accumulator().max_outer(),
+                finder.accumulator().max_width());
   if (extent.inner <= kFewColumns) {
     tiling.CutLength(std::numeric_limits<int64_t>::max(), 32 << 10);
   }

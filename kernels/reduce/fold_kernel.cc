@@ -4,10 +4,10 @@
 #include <string>
 #include <utility>
 
+#include "kernels/reduce/accumulator.h"
 #include "kernels/reduce/implementations.h"
 #include "kernels/reduce/log_sum_exp.h"
 #include "kernels/reduce/passes.h"
-#include "kernels/reduce/sweep.h"
 
 namespace tensord::reduce {
 namespace {
@@ -15,15 +15,17 @@ namespace {
 using enum DType;
 using enum ReduceKind;
 
-KernelPtr MakeSweeps(std::string name, const Problem& problem,
-                     const Method& first,
-                     absl::FunctionRef<Chain(DType result)> finish) {
+KernelPtr MakeFold(std::string name, const Problem& problem,
+                   const Method& first,
+                   absl::FunctionRef<Chain(DType result)> finish) {
   const auto plan = [&](const Extent& extent, const DType* partial) -> Reducer {
-    const Sweep sweep(partial ? first.Continued(*partial) : first, extent);
-    return {sweep.method().prepare.input(), sweep.result(), sweep.max_outer(),
-            sweep.max_width(),
-            [sweep](const std::byte* in, const Block& block, Results& out) {
-              sweep.Run(in, block, out);
+    const Accumulator accumulator(partial ? first.Continued(*partial) : first,
+                                  extent);
+    return {accumulator.method().prepare.input(), accumulator.result(),
+            accumulator.max_outer(), accumulator.max_width(),
+            [accumulator](const std::byte* in, const Block& block, Results& out,
+                          StopCheck& stop) {
+              accumulator.Run(in, block, out, stop);
             }};
   };
   return MakePasses(std::move(name), problem.layout, plan, finish);
@@ -74,8 +76,8 @@ KernelPtr MakeRealSum(const Problem& problem, bool wide) {
   const Method method =
       SumMethod(ToReal(Chain(type.dtype), type, kFloat64), TermOf(problem),
                 wide ? kFloat64 : kFloat32, kFloat64);
-  return MakeSweeps("simd:reduce:sum", problem, method,
-                    [&](DType sum) { return FinishSum(Chain(sum), problem); });
+  return MakeFold("simd:reduce:sum", problem, method,
+                  [&](DType sum) { return FinishSum(Chain(sum), problem); });
 }
 
 // Adds up `count` stored integers without losing a bit, or raises FE_OVERFLOW.
@@ -114,8 +116,8 @@ KernelPtr MakeExactSum(const Problem& problem) {
     }
     return chain.Then(StepKind::kDivide, {.integer = {count}}).Cast(dtype);
   };
-  return MakeSweeps("simd:reduce:sum", problem, ExactSumMethod(dtype, count),
-                    finish);
+  return MakeFold("simd:reduce:sum", problem, ExactSumMethod(dtype, count),
+                  finish);
 }
 
 // Integers that wrap around may as well do so in a wider type.
@@ -131,14 +133,14 @@ KernelPtr MakeSum(const Problem& problem, bool wide) {
   if (quantized || problem.kind == kMean) return MakeExactSum(problem);
   if (Width(dtype) <= 2 && term == Term::kValue) {
     const DType lane = Width(dtype) == 1 ? kInt8 : kInt16;
-    return MakeSweeps("simd:reduce:sum", problem,
-                      SumMethod(Chain(lane), term, lane, lane),
-                      [](DType sum) { return Chain(sum); });
+    return MakeFold("simd:reduce:sum", problem,
+                    SumMethod(Chain(lane), term, lane, lane),
+                    [](DType sum) { return Chain(sum); });
   }
   const DType lane = WrappingLane(dtype);
-  return MakeSweeps("simd:reduce:sum", problem,
-                    SumMethod(Chain(dtype), term, lane, lane),
-                    [&](DType sum) { return Chain(sum).Cast(dtype); });
+  return MakeFold("simd:reduce:sum", problem,
+                  SumMethod(Chain(dtype), term, lane, lane),
+                  [&](DType sum) { return Chain(sum).Cast(dtype); });
 }
 
 KernelPtr MakeProduct(const Problem& problem) {
@@ -147,7 +149,7 @@ KernelPtr MakeProduct(const Problem& problem) {
   const DType lane = IsFloat(type.dtype) || type.quantization
                          ? kFloat64
                          : WrappingLane(type.dtype);
-  return MakeSweeps(
+  return MakeFold(
       "simd:reduce:product", problem,
       ProductMethod(ToReal(Chain(type.dtype), type, kFloat64), lane),
       [&](DType product) { return ToStored(Chain(product), problem.output); });
@@ -161,8 +163,8 @@ KernelPtr MakeExtreme(const Problem& problem, bool largest) {
     if (type.quantization == problem.output.quantization) return chain;
     return ToStored(ToReal(chain, type, kFloat64), problem.output);
   };
-  return MakeSweeps("simd:reduce:extreme", problem,
-                    KeyMethod(Chain(type.dtype), code), finish);
+  return MakeFold("simd:reduce:extreme", problem,
+                  KeyMethod(Chain(type.dtype), code), finish);
 }
 
 KernelPtr MakeTruth(const Problem& problem, bool any) {
@@ -170,7 +172,7 @@ KernelPtr MakeTruth(const Problem& problem, bool any) {
   const int32_t zero =
       problem.input.quantization.value_or(Quantization()).zero_point;
   const int64_t untrue = any ? LowestKey(dtype) : HighestKey(dtype);
-  return MakeSweeps(
+  return MakeFold(
       "simd:reduce:extreme", problem,
       KeyMethod(Chain(dtype), TruthKeys(dtype, zero, any)), [&](DType key) {
         return Chain(key).Then(StepKind::kDiffers, {.integer = {untrue}});

@@ -7,7 +7,7 @@ namespace tensord::reduce {
 Layout Normalize(DimsView shape, uint32_t reduced) {
   Layout layout;
   for (size_t i = 0; i < shape.size(); ++i) {
-    const Axis axis{shape[i], (reduced >> i & 1) != 0};
+    const ReductionAxis axis{shape[i], (reduced >> i & 1) != 0};
     if (axis.length == 1) continue;
     if (!layout.empty() && layout.back().reduced == axis.reduced) {
       layout.back().length *= axis.length;
@@ -15,7 +15,7 @@ Layout Normalize(DimsView shape, uint32_t reduced) {
       layout.push_back(axis);
     }
   }
-  if (std::ranges::none_of(layout, &Axis::reduced)) {
+  if (std::ranges::none_of(layout, &ReductionAxis::reduced)) {
     layout.insert(layout.begin(), {1, true});
   }
   return layout;
@@ -23,17 +23,19 @@ Layout Normalize(DimsView shape, uint32_t reduced) {
 
 int64_t SetSize(const Layout& layout) {
   int64_t size = 1;
-  for (const Axis& axis : layout) size *= axis.reduced ? axis.length : 1;
+  for (const ReductionAxis& axis : layout)
+    size *= axis.reduced ? axis.length : 1;
   return size;
 }
 
 absl::InlinedVector<Extent, 2> SplitByAxis(Layout layout) {
   absl::InlinedVector<Extent, 2> extents;
-  while (std::ranges::any_of(layout, &Axis::reduced)) {
+  while (std::ranges::any_of(layout, &ReductionAxis::reduced)) {
     const auto longest = std::ranges::max_element(
-        layout, {}, [](Axis axis) { return axis.reduced ? axis.length : -1; });
+        layout, {},
+        [](ReductionAxis axis) { return axis.reduced ? axis.length : -1; });
     Dims shape;
-    for (const Axis& axis : layout) shape.push_back(axis.length);
+    for (const ReductionAxis& axis : layout) shape.push_back(axis.length);
     extents.push_back(ExtentAround(shape, longest - layout.begin()));
     layout.erase(longest);
   }

@@ -11,16 +11,16 @@
 
 namespace tensord::reduce {
 
-struct Axis {
+struct ReductionAxis {
   int64_t length;
   bool reduced;
 
-  bool operator==(const Axis&) const = default;
+  bool operator==(const ReductionAxis&) const = default;
 };
 
 // Kept and reduced axes alternate, and at least one is reduced. That one has
 // length 1 if there is nothing to combine; no other axis has.
-using Layout = absl::InlinedVector<Axis, 4>;
+using Layout = absl::InlinedVector<ReductionAxis, 4>;
 
 // Bit i of `reduced` is set if axis i is.
 Layout Normalize(DimsView shape, uint32_t reduced);

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
+#include "kernels/reduce/accumulator.h"
 #include "kernels/reduce/broadcast.h"
 #include "kernels/reduce/exp_sum.h"
-#include "kernels/reduce/sweep.h"
 
 namespace tensord::reduce {
 namespace {
@@ -20,18 +20,23 @@ class LogSumExp {
         decode_(Chain(max_.result()).Decode(max_.method().code, kFloat32)),
         log_(Chain(sum_.result()).Cast(kFloat32).Then(StepKind::kLog)) {}
 
-  const Sweep& sum() const { return sum_; }
+  const Accumulator& sum() const { return sum_; }
 
-  void operator()(const std::byte* in, const Block& block, Results& out) const {
+  void operator()(const std::byte* in, const Block& block, Results& out,
+                  StopCheck& stop) const {
     Results spare;
     Results maxima;
-    max_.Run(in, block, spare);
+    max_.Run(in, block, spare, stop);
+    if (stop.stopped()) return;
     decode_.Run(spare.bytes, block.results(), maxima.bytes);
     const float* const max = maxima.as<float>();
-    sum_.Run(in, block, spare,
-             [&](const std::byte* from, const Block& piece, std::byte* stage) {
-               StageTerms(from, piece, max, stage);
-             });
+    sum_.Run(
+        in, block, spare,
+        [&](const std::byte* from, const Block& piece, std::byte* stage) {
+          StageTerms(from, piece, max, stage);
+        },
+        stop);
+    if (stop.stopped()) return;
     log_.Run(spare.bytes, block.results(), out.bytes);
     AddMaxima(max, block.results(), out.as<float>());
   }
@@ -57,8 +62,8 @@ class LogSumExp {
     }
   }
 
-  Sweep max_;
-  Sweep sum_;
+  Accumulator max_;
+  Accumulator sum_;
   Chain decode_;
   Chain log_;
 };
@@ -69,16 +74,18 @@ Reducer LogSumExpReducer(const Chain& to_float, const Extent& extent) {
   const DType input = to_float.input();
   if (const ExpSumFunction row = FindExpSum(input);
       row && extent.inner == 1 && extent.length >= kShortestExpSum) {
-    return {
-        input, kFloat32,
-        std::min<int64_t>(GrainFor(4 * extent.length * Width(input)),
-                          kResultBytes / sizeof(float)),
-        1, [row, input](const std::byte* in, const Block& block, Results& out) {
-          for (int64_t o = 0; o < block.outer; ++o) {
-            out.as<float>()[o] =
-                row(in + o * block.outer_stride * Width(input), block.length);
-          }
-        }};
+    return {input, kFloat32,
+            std::min<int64_t>(GrainFor(4 * extent.length * Width(input)),
+                              kResultBytes / sizeof(float)),
+            1,
+            [row, input](const std::byte* in, const Block& block, Results& out,
+                         StopCheck& stop) {
+              for (int64_t o = 0; o < block.outer && !stop.After(block.length);
+                   ++o) {
+                out.as<float>()[o] = row(
+                    in + o * block.outer_stride * Width(input), block.length);
+              }
+            }};
   }
   const LogSumExp run(to_float, extent);
   return {input, kFloat32, run.sum().max_outer(), run.sum().max_width(), run};

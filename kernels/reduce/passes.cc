@@ -23,9 +23,11 @@ struct Pass {
   }
 
   void Run(const std::byte* in, std::byte* out, ThreadPool& pool) const {
-    tiling.ForEach(pool, [&](const Tile& tile, int) {
+    tiling.ForEach(pool, [&](const Tile& tile, int, StopCheck& stop) {
       Results results;
-      reducer.run(in + tile.in * Width(reducer.input), tile.block, results);
+      reducer.run(in + tile.in * Width(reducer.input), tile.block, results,
+                  stop);
+      if (stop.stopped()) return;
       finish.Run(results.bytes, tile.block.results(),
                  out + tile.out * Width(finish.output()));
     });

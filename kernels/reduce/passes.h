@@ -9,6 +9,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "kernels/core/kernel.h"
+#include "kernels/core/stop_check.h"
 #include "kernels/reduce/block.h"
 #include "kernels/reduce/chain.h"
 #include "kernels/reduce/layout.h"
@@ -21,7 +22,8 @@ struct Reducer {
   DType result;
   int64_t max_outer;
   int64_t max_width;
-  std::function<void(const std::byte* in, const Block& block, Results& out)>
+  std::function<void(const std::byte* in, const Block& block, Results& out,
+                     StopCheck& stop)>
       run;
 };
 

@@ -18,12 +18,13 @@ class WatchingPool final : public ThreadPool {
   }
 
   int size() const override { return pool_.size(); }
+  bool stop_requested() const override { return pool_.stop_requested(); }
 
   void ParallelFor(int64_t count, Task task) override {
     Collect();
-    pool_.ParallelFor(count, [&](int64_t index, int lane) {
+    pool_.ParallelFor(count, [&](int64_t index, int thread) {
       TakeFlags();  // They are from whatever this thread did before.
-      task(index, lane);
+      task(index, thread);
       Collect();
     });
     TakeFlags();
@@ -70,7 +71,7 @@ class CheckedKernel final : public Kernel {
   void Run(const KernelArgs& args) const override {
     WatchingPool pool(args.pool, exceptions_);
     fast_->Run({args.inputs, args.outputs, args.scratch, pool});
-    if (pool.Raised()) careful_->Run(args);
+    if (pool.Raised() && !pool.stop_requested()) careful_->Run(args);
   }
 
  private:

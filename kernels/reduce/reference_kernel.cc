@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "kernels/core/element.h"
+#include "kernels/core/stop_check.h"
 #include "kernels/reduce/implementations.h"
 #include "kernels/reduce/keys.h"
 
@@ -22,7 +23,7 @@ static_assert(std::numeric_limits<Real>::digits >= 64);
 constexpr Real kInfinity = std::numeric_limits<Real>::infinity();
 
 // Some of a tensor's axes.
-struct Axes {
+struct AxisGroup {
   Dims lengths;
   Dims strides;
 
@@ -39,18 +40,19 @@ struct Axes {
 // The elements that make one result.
 class Set {
  public:
-  Set(const TensorType& type, const Axes& axes, const std::byte* in,
-      int64_t start)
-      : type_(type), axes_(axes), in_(in), start_(start) {}
+  Set(const TensorType& type, const AxisGroup& axes, const std::byte* in,
+      int64_t start, StopCheck& stop)
+      : type_(type), axes_(axes), in_(in), start_(start), stop_(stop) {}
 
   int64_t size() const { return Product(axes_.lengths); }
 
-  // Passes the real value of each to `visit`, in order.
+  // Passes the real value of each to `visit`, in order, until told to stop.
   void ForEach(absl::FunctionRef<void(Real)> visit) const {
     const int64_t length = axes_.lengths.back();
     for (int64_t row = 0, count = size(); row < count; row += length) {
       const int64_t offset = start_ + axes_.Offset(row);
       for (int64_t i = 0; i < length; ++i) {
+        if (stop_.After(1)) return;
         visit(Load(offset + i * axes_.strides.back()));
       }
     }
@@ -76,9 +78,10 @@ class Set {
   }
 
   const TensorType& type_;
-  const Axes& axes_;
+  const AxisGroup& axes_;
   const std::byte* in_;
   int64_t start_;
+  StopCheck& stop_;
 };
 
 // Whether `a` is more extreme than `b`.
@@ -200,10 +203,11 @@ class ReferenceKernel final : public Kernel {
   explicit ReferenceKernel(const Problem& problem)
       : Kernel("reference:reduce"), problem_(problem) {
     Dims shape;
-    for (const Axis& axis : problem.layout) shape.push_back(axis.length);
+    for (const ReductionAxis& axis : problem.layout)
+      shape.push_back(axis.length);
     const Dims strides = DenseStrides(shape);
     for (size_t i = 0; i < shape.size(); ++i) {
-      Axes& axes = problem.layout[i].reduced ? reduced_ : kept_;
+      AxisGroup& axes = problem.layout[i].reduced ? reduced_ : kept_;
       axes.lengths.push_back(shape[i]);
       axes.strides.push_back(strides[i]);
     }
@@ -212,15 +216,16 @@ class ReferenceKernel final : public Kernel {
   void Run(const KernelArgs& args) const override {
     const int width = Width(problem_.output.dtype);
     // An element takes about as long here as 64 bytes of memory traffic.
-    ParallelRanges(
-        args.pool, problem_.output.elements(),
-        GrainFor(64 * Product(reduced_.lengths)),
-        [&](int64_t begin, int64_t end, int) {
-          for (int64_t i = begin; i < end; ++i) {
-            Reduce({problem_.input, reduced_, args.input(), kept_.Offset(i)},
-                   args.output() + i * width);
-          }
-        });
+    ParallelRanges(args.pool, problem_.output.elements(),
+                   GrainFor(64 * Product(reduced_.lengths)),
+                   [&](int64_t begin, int64_t end, int) {
+                     StopCheck stop(args.pool);
+                     for (int64_t i = begin; i < end && !stop.stopped(); ++i) {
+                       Reduce({problem_.input, reduced_, args.input(),
+                               kept_.Offset(i), stop},
+                              args.output() + i * width);
+                     }
+                   });
   }
 
  private:
@@ -244,8 +249,8 @@ class ReferenceKernel final : public Kernel {
   }
 
   Problem problem_;
-  Axes kept_;
-  Axes reduced_;
+  AxisGroup kept_;
+  AxisGroup reduced_;
 };
 
 }  // namespace

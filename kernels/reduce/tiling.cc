@@ -27,7 +27,8 @@ Tiling& Tiling::CutLength(int64_t tiles, int64_t min_bytes) {
 
 void Tiling::ForEach(
     ThreadPool& pool,
-    absl::FunctionRef<void(const Tile&, int lane)> visit) const {
+    absl::FunctionRef<void(const Tile&, int thread, StopCheck& stop)> visit)
+    const {
   const int64_t length = extent_.length;
   const int64_t inner = extent_.inner;
   const int64_t strips = this->strips();
@@ -44,8 +45,11 @@ void Tiling::ForEach(
             .out = (o * parts + part) * inner + w};
   };
   ParallelRanges(pool, tiles(), grain(),
-                 [&](int64_t begin, int64_t end, int lane) {
-                   for (int64_t i = begin; i < end; ++i) visit(tile(i), lane);
+                 [&](int64_t begin, int64_t end, int thread) {
+                   StopCheck stop(pool);
+                   for (int64_t i = begin; i < end && !stop.stopped(); ++i) {
+                     visit(tile(i), thread, stop);
+                   }
                  });
 }
 

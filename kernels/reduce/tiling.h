@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
+#include "kernels/core/stop_check.h"
 #include "kernels/core/thread_pool.h"
 #include "kernels/reduce/block.h"
 
@@ -34,8 +35,10 @@ class Tiling {
   int64_t tasks() const { return CeilDiv(tiles(), grain()); }
   int64_t tile_elements() const { return outer_ * part_length_ * width_; }
 
+  // Skips the remaining tiles once a visit has found that it has to stop.
   void ForEach(ThreadPool& pool,
-               absl::FunctionRef<void(const Tile&, int lane)> visit) const;
+               absl::FunctionRef<void(const Tile&, int thread, StopCheck& stop)>
+                   visit) const;
 
  private:
   int64_t strips() const { return CeilDiv(extent_.inner, width_); }

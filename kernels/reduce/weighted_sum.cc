@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 
+#include "kernels/core/stop_check.h"
 #include "kernels/core/streams.h"
 #include "kernels/reduce/block.h"
 #include "kernels/reduce/range_check.h"
@@ -87,13 +88,14 @@ class WeightedSum final : public Kernel {
     ParallelRanges(args.pool, outer * strips,
                    GrainFor(4 * length * inner / strips),
                    [&](int64_t begin, int64_t end, int) {
-                     for (int64_t i = begin; i < end; ++i) {
+                     StopCheck stop(args.pool);
+                     for (int64_t i = begin; i < end && !stop.stopped(); ++i) {
                        const int64_t o = i / strips;
                        const int64_t w = i % strips * kStrip;
                        SumStrip(args.input<float>(0) + o * length * inner + w,
                                 args.input<float>(1) + o * length,
                                 std::min(kStrip, inner - w),
-                                args.output<float>() + o * inner + w);
+                                args.output<float>() + o * inner + w, stop);
                      }
                    });
   }
@@ -102,12 +104,13 @@ class WeightedSum final : public Kernel {
   static constexpr int64_t kStrip = 1024;
 
   void SumStrip(const float* values, const float* weights, int64_t width,
-                float* out) const {
+                float* out, StopCheck& stop) const {
     const auto [outer, length, inner] = extent_;
     double totals[kStrip];
     std::fill_n(totals, width, 0);
     for (int64_t begin = 0; begin < length; begin += run_) {
       const int64_t end = std::min(begin + run_, length);
+      if (stop.After((end - begin) * width)) return;
       std::fill_n(out, width, 0);
       HWY_DYNAMIC_DISPATCH(AddRows)(values + begin * inner, weights + begin,
                                     end - begin, inner, width, out);

@@ -5,7 +5,7 @@
 
 namespace tensord::resize {
 
-Axis::Axis(const ResizeSpec& spec, DimsView input, int axis)
+SamplingAxis::SamplingAxis(const ResizeSpec& spec, DimsView input, int axis)
     : in_(input[axis]),
       out_(spec.shape[axis]),
       offset_(spec.part_shape.empty() ? 0 : spec.part_begin[axis]),
@@ -29,23 +29,23 @@ Axis::Axis(const ResizeSpec& spec, DimsView input, int axis)
       in_ != out_ || scale_.value() != 1 || roi_begin_ != 0 || roi_end_ != 1;
 }
 
-int64_t Axis::MaxTaps() const {
+int64_t SamplingAxis::MaxTaps() const {
   if (!resampled_ || mode_ == ResizeMode::kNearest) return 1;
   return static_cast<int64_t>(std::min<double>(in_, std::ceil(2 * radius_)));
 }
 
-int64_t Axis::FootprintBytes() const {
+int64_t SamplingAxis::FootprintBytes() const {
   return SaturatingMul(part_, sizeof(Footprint) + MaxTaps() * sizeof(double));
 }
 
-bool Axis::Outside(int64_t x) const {
+bool SamplingAxis::Outside(int64_t x) const {
   if (!resampled_ || coordinates_ != ResizeCoordinates::kCrop) return false;
   const double position = Position(x);
   const bool inside = position >= 0 && position <= in_ - 1;
   return !inside;
 }
 
-double Axis::Unscale(double x, Fraction scale) const {
+double SamplingAxis::Unscale(double x, Fraction scale) const {
   switch (arithmetic_) {
     case ResizeArithmetic::kExact:  // Dividing last keeps exact ties exact.
       return x * scale.denominator / scale.numerator;
@@ -58,7 +58,7 @@ double Axis::Unscale(double x, Fraction scale) const {
   __builtin_unreachable();
 }
 
-double Axis::Position(int64_t x) const {
+double SamplingAxis::Position(int64_t x) const {
   x += offset_;
   const double centre = Unscale(x + 0.5, scale_);
   switch (coordinates_) {
@@ -82,7 +82,7 @@ double Axis::Position(int64_t x) const {
   __builtin_unreachable();
 }
 
-int64_t Axis::Round(double position) const {
+int64_t SamplingAxis::Round(double position) const {
   const double below = std::floor(position);
   double fraction = position - below;
   // ONNX Runtime takes what is this near to a half for one.
@@ -96,7 +96,7 @@ int64_t Axis::Round(double position) const {
   return std::clamp<int64_t>(static_cast<int64_t>(below) + up, 0, in_ - 1);
 }
 
-Footprint Axis::Sample(int64_t x) const {
+Footprint SamplingAxis::Sample(int64_t x) const {
   if (!resampled_) return {offset_ + x, {1}};
   // Unlike std::clamp, these also tame the NaN that a huge crop can give.
   const double position = std::fmin(std::fmax(Position(x), -0.5), in_ - 0.5);
@@ -119,8 +119,8 @@ Footprint Axis::Sample(int64_t x) const {
   return footprint;
 }
 
-std::vector<Axis> AxesOf(const ResizeSpec& spec, DimsView input) {
-  std::vector<Axis> axes;
+std::vector<SamplingAxis> AxesOf(const ResizeSpec& spec, DimsView input) {
+  std::vector<SamplingAxis> axes;
   axes.reserve(input.size());
   for (int axis = 0; axis < input.size(); ++axis) {
     axes.emplace_back(spec, input, axis);

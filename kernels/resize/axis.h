@@ -18,10 +18,10 @@ struct Footprint {
   absl::InlinedVector<double, 2> weights;
 };
 
-class Axis {
+class SamplingAxis {
  public:
   // The spec's lists have one entry for each axis, or may be empty.
-  Axis(const ResizeSpec& spec, DimsView input, int axis);
+  SamplingAxis(const ResizeSpec& spec, DimsView input, int axis);
 
   int64_t in() const { return in_; }
 
@@ -66,7 +66,7 @@ class Axis {
   bool resampled_;
 };
 
-std::vector<Axis> AxesOf(const ResizeSpec& spec, DimsView input);
+std::vector<SamplingAxis> AxesOf(const ResizeSpec& spec, DimsView input);
 
 }  // namespace tensord::resize
 

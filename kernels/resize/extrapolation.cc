@@ -68,7 +68,7 @@ KernelPtr WithExtrapolation(KernelPtr kernel, const Problem& problem) {
   std::vector<Inside> axes;
   int64_t stride = 1;
   for (int i = std::ssize(problem.axes) - 1; i >= 0; --i) {
-    const Axis& axis = problem.axes[i];
+    const SamplingAxis& axis = problem.axes[i];
     int64_t begin = 0;
     int64_t end = axis.out();
     while (begin < end && axis.Outside(begin)) ++begin;

@@ -14,7 +14,7 @@
 namespace tensord::resize {
 
 struct Problem {
-  std::vector<Axis> axes;
+  std::vector<SamplingAxis> axes;
   DType from;
   DType to;
   std::array<std::byte, 8> fill = {};  // One element, for positions outside.

@@ -14,7 +14,7 @@ constexpr int64_t kLongPixelOfImage = 64;
 
 constexpr int64_t kMaxIndex = std::numeric_limits<int32_t>::max() / 2;
 
-std::vector<Footprint> SampleAll(const Axis& axis) {
+std::vector<Footprint> SampleAll(const SamplingAxis& axis) {
   std::vector<Footprint> footprints;
   footprints.reserve(axis.out());
   for (int64_t x = 0; x < axis.out(); ++x) footprints.push_back(axis.Sample(x));
@@ -22,7 +22,7 @@ std::vector<Footprint> SampleAll(const Axis& axis) {
 }
 
 // The Kronecker product: the filter of `outer` and the next axis, taken as one.
-RowFilter Merge(const RowFilter& outer, const Axis& axis) {
+RowFilter Merge(const RowFilter& outer, const SamplingAxis& axis) {
   const std::vector<Footprint> footprints = SampleAll(axis);
   RowFilter merged = {outer.in * axis.in(), outer.out * axis.out(), 1, {0}, {}};
   merged.starts.reserve(merged.out + 1);
@@ -46,10 +46,10 @@ RowFilter Merge(const RowFilter& outer, const Axis& axis) {
 }
 
 // Nothing if the table of taps, or an index in it, would be too large.
-std::optional<int64_t> TapBytes(absl::Span<const Axis> row_axes) {
+std::optional<int64_t> TapBytes(absl::Span<const SamplingAxis> row_axes) {
   int64_t bytes = sizeof(RowFilter::Tap);
   int64_t rows = 1;
-  for (const Axis& axis : row_axes) {
+  for (const SamplingAxis& axis : row_axes) {
     bytes = SaturatingMul(bytes, SaturatingMul(axis.out(), axis.MaxTaps()));
     rows *= axis.in();
   }
@@ -59,7 +59,7 @@ std::optional<int64_t> TapBytes(absl::Span<const Axis> row_axes) {
 
 }  // namespace
 
-AxisRoles AssignRoles(absl::Span<const Axis> axes) {
+AxisRoles AssignRoles(absl::Span<const SamplingAxis> axes) {
   AxisRoles roles;
   for (; !axes.empty() && axes.back().unchanged(); axes.remove_suffix(1)) {
     roles.pixel *= axes.back().in();
@@ -91,7 +91,8 @@ std::optional<Layout> MakeLayout(const AxisRoles& roles) {
           std::max(layout.column_taps, std::ssize(column.weights));
     }
   }
-  for (const Axis& axis : roles.rows) layout.rows = Merge(layout.rows, axis);
+  for (const SamplingAxis& axis : roles.rows)
+    layout.rows = Merge(layout.rows, axis);
   return layout;
 }
 
@@ -100,7 +101,7 @@ int64_t MaxLayoutBytes(const AxisRoles& roles) {
   if (!taps) return 0;
   // The starts take less than the taps, and the kernel copies both.
   int64_t bytes = 4 * *taps;
-  for (const Axis& axis : roles.rows) bytes += axis.FootprintBytes();
+  for (const SamplingAxis& axis : roles.rows) bytes += axis.FootprintBytes();
   if (roles.columns != nullptr) bytes += roles.columns->FootprintBytes();
   return bytes;
 }

@@ -21,13 +21,13 @@ inline constexpr int64_t kMaxTableBytes = 64 << 20;
 
 struct AxisRoles {
   int64_t batch = 1;
-  absl::Span<const Axis> rows;
-  const Axis* columns = nullptr;  // Null if a row is just a pixel.
+  absl::Span<const SamplingAxis> rows;
+  const SamplingAxis* columns = nullptr;  // Null if a row is just a pixel.
   int64_t pixel = 1;
 };
 
 // The result points into `axes`.
-AxisRoles AssignRoles(absl::Span<const Axis> axes);
+AxisRoles AssignRoles(absl::Span<const SamplingAxis> axes);
 
 // Each row of an output image is a weighted sum of rows of the input image.
 struct RowFilter {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/core/element.h"
+#include "kernels/core/stop_check.h"
 #include "kernels/resize/kernels.h"
 
 namespace tensord::resize {
@@ -28,7 +29,7 @@ class ReferenceKernel final : public Kernel {
  public:
   explicit ReferenceKernel(const Problem& problem)
       : Kernel("reference:resize"), problem_(problem) {
-    for (const Axis& axis : problem.axes) {
+    for (const SamplingAxis& axis : problem.axes) {
       elements_ *= axis.out();
       std::vector<Footprint>& footprints = footprints_.emplace_back();
       if (axis.unchanged()) continue;
@@ -46,14 +47,17 @@ class ReferenceKernel final : public Kernel {
   void Run(const KernelArgs& args) const override {
     ParallelRanges(args.pool, elements_, GrainFor(taps_ * sizeof(double)),
                    [&](int64_t begin, int64_t end, int) {
-                     for (int64_t i = begin; i < end; ++i) Compute(args, i);
+                     StopCheck stop(args.pool);
+                     for (int64_t i = begin; i < end && !stop.stopped(); ++i) {
+                       Compute(args, i, stop);
+                     }
                    });
   }
 
  private:
   using Position = std::array<int64_t, kMaxRank>;
 
-  void Compute(const KernelArgs& args, int64_t index) const {
+  void Compute(const KernelArgs& args, int64_t index, StopCheck& stop) const {
     const int width = Width(problem_.to);
     std::byte* out = args.output() + index * width;
     Position position;
@@ -67,18 +71,17 @@ class ReferenceKernel final : public Kernel {
     }
     const bool converts = problem_.from != problem_.to;
     if (taps_ == 1 && !converts) {
-      ForEachCell(args.pool, position, 0, 0, 1, [&](int64_t cell, double) {
+      ForEachCell(stop, position, 0, 0, 1, [&](int64_t cell, double) {
         std::memcpy(out, args.input() + cell * width, width);
       });
       return;
     }
     double sum = -0.0;
     VisitDType(problem_.from, [&]<typename T>() {
-      ForEachCell(
-          args.pool, position, 0, 0, 1, [&](int64_t cell, double weight) {
-            const double value = ToDouble(args.input<T>()[cell]);
-            sum += weight * (converts ? static_cast<float>(value) : value);
-          });
+      ForEachCell(stop, position, 0, 0, 1, [&](int64_t cell, double weight) {
+        const double value = ToDouble(args.input<T>()[cell]);
+        sum += weight * (converts ? static_cast<float>(value) : value);
+      });
     });
     VisitDType(problem_.to, [&]<typename T>() {
       *reinterpret_cast<T*>(out) = RoundAndSaturate<T>(sum);
@@ -86,21 +89,21 @@ class ReferenceKernel final : public Kernel {
   }
 
   // `cell` and `weight` are what the axes before `axis` have chosen.
-  void ForEachCell(const ThreadPool& pool, const Position& position, int axis,
+  void ForEachCell(StopCheck& stop, const Position& position, int axis,
                    int64_t cell, double weight,
                    absl::FunctionRef<void(int64_t, double)> visit) const {
     if (axis == problem_.axes.size()) return visit(cell, weight);
     cell *= problem_.axes[axis].in();
     if (problem_.axes[axis].unchanged()) {
-      return ForEachCell(pool, position, axis + 1, cell + position[axis],
+      return ForEachCell(stop, position, axis + 1, cell + position[axis],
                          weight, visit);
     }
-    // With antialiasing, one element may read all of the input.
-    if (taps_ > GrainFor(sizeof(double)) && pool.stop_requested()) return;
     const Footprint& footprint = footprints_[axis][position[axis]];
     cell += footprint.first;
     for (const double share : footprint.weights) {
-      ForEachCell(pool, position, axis + 1, cell++, weight * share, visit);
+      // With antialiasing, one element may read all of the input.
+      if (stop.After(1)) return;
+      ForEachCell(stop, position, axis + 1, cell++, weight * share, visit);
     }
   }
 

@@ -109,7 +109,7 @@ absl::StatusOr<resize::Problem> Resolve(const ResizeSpec& spec,
     if (!fits.ok()) return Invalid("extrapolation_value: ", fits.message());
   }
   if (Product(spec.shape) > 0) problem.axes = resize::AxesOf(spec, input.shape);
-  for (const resize::Axis& axis : problem.axes) {
+  for (const resize::SamplingAxis& axis : problem.axes) {
     if (!axis.unchanged() &&
         std::max(axis.in(), axis.out()) > ResizeSpec::kMaxLength) {
       return Invalid("shape: resizing a length of ", axis.in(), " to ",
@@ -136,7 +136,7 @@ KernelPtr MakeSimdKernel(const resize::Problem& problem, int threads) {
 
 int64_t MaxTableBytes(const resize::Problem& problem) {
   int64_t reference = 0;
-  for (const resize::Axis& axis : problem.axes) {
+  for (const resize::SamplingAxis& axis : problem.axes) {
     if (!axis.unchanged()) reference += axis.FootprintBytes();
   }
   const resize::AxisRoles roles = resize::AssignRoles(problem.axes);
@@ -154,7 +154,7 @@ absl::StatusOr<InferredTypes> InferTypes(const ResizeSpec& spec,
                        spec.part_shape.empty() ? spec.shape : spec.part_shape};
   if (!spec.to_float32) output.quantization = inputs[0].quantization;
   int64_t work = output.elements();
-  for (const resize::Axis& axis : problem.axes) {
+  for (const resize::SamplingAxis& axis : problem.axes) {
     work = SaturatingMul(work, axis.MaxTaps());
   }
   return InferredTypes{{std::move(output)}, work, MaxTableBytes(problem)};

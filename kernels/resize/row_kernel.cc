@@ -29,18 +29,18 @@ RowKernel::RowKernel(std::string name, const Layout& layout, Windows columns,
     block_ =
         std::min(block_, RoundUp(CeilDiv(kBlockBytes, needs.row_bytes), group));
   }
-  lanes_ = std::min<int64_t>(needs.threads, CeilDiv(count_, grain_));
-  lane_bytes_ = RoundUp(block_ * needs.row_bytes + needs.extra_bytes, 64);
+  threads_ = std::min<int64_t>(needs.threads, CeilDiv(count_, grain_));
+  thread_bytes_ = RoundUp(block_ * needs.row_bytes + needs.extra_bytes, 64);
 }
 
 void RowKernel::Run(const KernelArgs& args) const {
   ParallelRanges(args.pool, count_, grain_,
-                 [&](int64_t begin, int64_t end, int lane) {
+                 [&](int64_t begin, int64_t end, int thread) {
                    for (int64_t y = begin;
                         y < end && !args.pool.stop_requested(); y += block_) {
                      RunBlock({rows_, y, std::min(block_, end - y),
                                args.input() + skipped_bytes_, in_row_bytes_},
-                              args.scratch + lane * lane_bytes_,
+                              args.scratch + thread * thread_bytes_,
                               args.output() + y * out_row_bytes_);
                    }
                  });

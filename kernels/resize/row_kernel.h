@@ -17,7 +17,7 @@ namespace tensord::resize {
 
 class RowKernel : public Kernel {
  public:
-  int64_t scratch_bytes() const final { return lanes_ * lane_bytes_; }
+  int64_t scratch_bytes() const final { return threads_ * thread_bytes_; }
   int64_t table_bytes() const final { return rows_.bytes() + columns_.bytes(); }
   void Run(const KernelArgs& args) const final;
 
@@ -55,8 +55,8 @@ class RowKernel : public Kernel {
   int64_t skipped_bytes_;
   int64_t block_;
   int64_t grain_;
-  int64_t lanes_;
-  int64_t lane_bytes_;
+  int64_t threads_;
+  int64_t thread_bytes_;
 };
 
 }  // namespace tensord::resize

@@ -8,8 +8,9 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "kernels/core/element.h"
+#include "kernels/core/stop_check.h"
 #include "kernels/reduce/layout.h"
-#include "kernels/softmax/tiled.h"
+#include "kernels/softmax/simd.h"
 
 namespace tensord {
 namespace {
@@ -18,14 +19,19 @@ using reduce::Extent;
 
 // One set of scores, `stride` apart.
 template <typename T>
-void SoftmaxOf(const T* in, int64_t length, int64_t stride, bool log, T* out) {
+void SoftmaxOf(const T* in, int64_t length, int64_t stride, bool log, T* out,
+               StopCheck& stop) {
   const auto score = [&](int64_t i) { return ToDouble(in[i * stride]); };
   double max = -std::numeric_limits<double>::infinity();
-  for (int64_t i = 0; i < length; ++i) max = std::max(max, score(i));
+  for (int64_t i = 0; i < length && !stop.After(1); ++i) {
+    max = std::max(max, score(i));
+  }
   long double sum = 0;
-  for (int64_t i = 0; i < length; ++i) sum += std::exp(score(i) - max);
+  for (int64_t i = 0; i < length && !stop.After(1); ++i) {
+    sum += std::exp(score(i) - max);
+  }
   const auto total = static_cast<double>(log ? std::log(sum) : sum);
-  for (int64_t i = 0; i < length; ++i) {
+  for (int64_t i = 0; i < length && !stop.After(1); ++i) {
     const double excess = score(i) - max;
     out[i * stride] =
         RoundTo<T>(log ? excess - total : std::exp(excess) / total);
@@ -44,10 +50,11 @@ class ReferenceKernel final : public Kernel {
     const auto [outer, length, inner] = extent_;
     VisitDType(dtype_, [&]<typename T>() {
       if constexpr (AnyFloat<T>) {
-        for (int64_t set = 0; set < outer * inner; ++set) {
+        StopCheck stop(args.pool);
+        for (int64_t set = 0; set < outer * inner && !stop.stopped(); ++set) {
           const int64_t at = extent_.StartOf(set);
           SoftmaxOf(args.input<T>() + at, length, inner, log_,
-                    args.output<T>() + at);
+                    args.output<T>() + at, stop);
         }
       }
     });
@@ -81,8 +88,8 @@ KernelPtr MakeKernel(const SoftmaxSpec& spec, TensorTypes inputs,
       input.dtype == DType::kFloat64) {
     return std::make_unique<ReferenceKernel>(input.dtype, extent, spec.log);
   }
-  return softmax::MakeTiledKernel(input.dtype, extent, spec.log,
-                                  options.threads);
+  return softmax::MakeSimdKernel(input.dtype, extent, spec.log,
+                                 options.threads);
 }
 
 Attributes AttributesOf(const SoftmaxSpec& spec) {

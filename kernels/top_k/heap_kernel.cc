@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "kernels/core/element.h"
+#include "kernels/core/stop_check.h"
 #include "kernels/top_k/implementations.h"
 #include "kernels/top_k/selection.h"
 
@@ -23,18 +24,19 @@ class HeapKernel final : public Kernel {
         // A place in the heap costs as much as reading 2 KiB.
         grain_(GrainFor(problem.extent.length * Width(problem.dtype) +
                         2048 * problem.k)),
-        lanes_(std::min<int64_t>(threads, CeilDiv(sets(), grain_))) {}
+        threads_(std::min<int64_t>(threads, CeilDiv(sets(), grain_))) {}
 
-  int64_t scratch_bytes() const override { return lanes_ * heap_bytes(); }
+  int64_t scratch_bytes() const override { return threads_ * heap_bytes(); }
 
   void Run(const KernelArgs& args) const override {
     ParallelRanges(
-        args.pool, sets(), grain_, [&](int64_t begin, int64_t end, int lane) {
-          auto* const heap =
-              reinterpret_cast<Candidate*>(args.scratch + lane * heap_bytes());
+        args.pool, sets(), grain_, [&](int64_t begin, int64_t end, int thread) {
+          auto* const heap = reinterpret_cast<Candidate*>(
+              args.scratch + thread * heap_bytes());
           VisitWidth(Width(problem_.dtype), [&]<typename T>() {
-            for (int64_t set = begin; set < end; ++set) {
-              Select<T>(args, set, heap);
+            StopCheck stop(args.pool);
+            for (int64_t set = begin; set < end && !stop.stopped(); ++set) {
+              Select<T>(args, set, heap, stop);
             }
           });
         });
@@ -47,16 +49,20 @@ class HeapKernel final : public Kernel {
   }
 
   template <typename T>
-  void Select(const KernelArgs& args, int64_t set, Candidate* heap) const {
+  void Select(const KernelArgs& args, int64_t set, Candidate* heap,
+              StopCheck& stop) const {
     const auto [outer, length, inner] = problem_.extent;
     const T* const in = args.input<T>() + problem_.extent.StartOf(set);
-    Selection selection(order_, {heap, static_cast<size_t>(problem_.k)});
+    Selection selection(order_, {heap, static_cast<size_t>(problem_.k)}, stop);
     if (inner == 1) {
-      selection.Offer(in, length);
+      stop.ForEachRange(length, 1, [&](int64_t begin, int64_t end) {
+        selection.Offer(in + begin, end - begin);
+      });
     } else {
       T gathered[kGathered];
       for (int64_t done = 0; done < length; done += kGathered) {
         const int64_t count = std::min(kGathered, length - done);
+        if (stop.After(count)) return;
         for (int64_t i = 0; i < count; ++i) {
           gathered[i] = in[(done + i) * inner];
         }
@@ -65,6 +71,7 @@ class HeapKernel final : public Kernel {
     }
     int64_t to = problem_.results().StartOf(set);
     for (const Candidate& best : selection.Finish()) {
+      if (stop.After(1)) return;
       args.output<T>()[to] = in[best.index * inner];
       args.output<int64_t>(1)[to] = best.index;
       to += inner;
@@ -74,7 +81,7 @@ class HeapKernel final : public Kernel {
   Problem problem_;
   Order order_;
   int64_t grain_;
-  int64_t lanes_;
+  int64_t threads_;
 };
 
 }  // namespace

@@ -4,6 +4,8 @@
 #include <bit>
 #include <limits>
 
+#include "kernels/top_k/sort.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/top_k/selection.cc"
 #include "hwy/foreach_target.h"
@@ -64,10 +66,10 @@ constexpr auto kIsBetter = [](const Candidate& a, const Candidate& b) {
   return a.key > b.key || (a.key == b.key && a.index < b.index);
 };
 
-// Puts `candidate` in the place of the heap's worst.
-void ReplaceFront(absl::Span<Candidate> heap, const Candidate& candidate) {
-  size_t at = 0;
-  for (size_t child = 1; child < heap.size(); child = 2 * at + 1) {
+// Puts `candidate` in the place of heap[at], or below it if it is better than
+// what is there.
+void SiftDown(absl::Span<Candidate> heap, size_t at, Candidate candidate) {
+  for (size_t child = 2 * at + 1; child < heap.size(); child = 2 * at + 1) {
     child += child + 1 < heap.size() && kIsBetter(heap[child], heap[child + 1]);
     if (kIsBetter(heap[child], candidate)) break;
     heap[at] = heap[child];
@@ -101,19 +103,21 @@ void Selection::Admit(int64_t key, int64_t index_in_run) {
       key <= order_.last_tie ? kLast : std::min(key, key <= high ? low : top),
       offered_ + index_in_run};
   if (full()) {
-    if (candidate.key > heap_[0].key) ReplaceFront(heap_, candidate);
+    if (candidate.key > heap_[0].key) SiftDown(heap_, 0, candidate);
   } else {
     heap_[size_++] = candidate;
     if (!full()) return;
-    std::ranges::make_heap(heap_, kIsBetter);
+    for (size_t at = size_ / 2; at-- > 0 && !stop_.After(1);) {
+      SiftDown(heap_, at, heap_[at]);
+    }
   }
   const int64_t worst = heap_[0].key;
   bar_ = worst == low ? high : std::max(worst, order_.last_tie);
 }
 
 absl::Span<const Candidate> Selection::Finish() {
-  std::ranges::sort(heap_, kIsBetter);
-  return heap_;
+  if (!stop_.stopped()) Sort(heap_, kIsBetter, stop_);
+  return heap_.first(stop_.stopped() ? 0 : size_);
 }
 
 }  // namespace tensord::top_k

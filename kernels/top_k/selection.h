@@ -7,6 +7,7 @@
 
 #include "absl/types/span.h"
 #include "kernels/core/dtype.h"
+#include "kernels/core/stop_check.h"
 #include "kernels/reduce/keys.h"
 
 namespace tensord::top_k {
@@ -32,9 +33,11 @@ struct Order {
 
 class Selection {
  public:
-  // Keeps as many elements as `heap` has room for. Both must outlive it.
-  Selection(const Order& order, absl::Span<Candidate> heap)
-      : order_(order), heap_(heap) {}
+  // Keeps as many elements as `heap` has room for. The arguments must outlive
+  // it.
+  // Once it has had to stop, what it holds means nothing.
+  Selection(const Order& order, absl::Span<Candidate> heap, StopCheck& stop)
+      : order_(order), heap_(heap), stop_(stop) {}
 
   // Takes the set's next `count` elements.
   void Offer(const void* in, int64_t count) {
@@ -42,7 +45,8 @@ class Selection {
     offered_ += count;
   }
 
-  // The best first. At least as many must have been offered.
+  // The best first, or none if it had to stop. At least as many must have been
+  // offered.
   absl::Span<const Candidate> Finish();
 
   // For Order::scan. Until the heap is full there is no bar.
@@ -54,6 +58,7 @@ class Selection {
  private:
   const Order& order_;
   absl::Span<Candidate> heap_;  // Once full, it has the worst at the front.
+  StopCheck& stop_;
   size_t size_ = 0;
   int64_t offered_ = 0;
   int64_t bar_ = 0;

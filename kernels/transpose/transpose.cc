@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/copy/layout.h"
 #include "kernels/copy/reorder.h"
+#include "kernels/copy/table_limit.h"
 #include "kernels/copy/view_kernel.h"
 #include "kernels/onednn/primitive.h"
 
@@ -77,7 +78,8 @@ absl::StatusOr<InferredTypes> InferTypes(const TransposeSpec& spec,
   ABSL_ASSIGN_OR_RETURN(const ViewSpec view,
                         transpose::AsView(spec.perm, input));
   return InferredTypes{
-      .outputs = {{input.dtype, view.shape, input.quantization}}};
+      .outputs = {{input.dtype, view.shape, input.quantization}},
+      .table_bytes = copy::MaxTableBytes(input.bytes())};
 }
 
 KernelPtr MakeKernel(const TransposeSpec& spec, TensorTypes inputs,

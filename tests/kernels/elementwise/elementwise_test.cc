@@ -1,5 +1,6 @@
 #include "kernels/elementwise/elementwise.h"
 
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <string>
@@ -9,6 +10,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "kernels/elementwise/broadcast.h"
+#include "kernels/elementwise/remainder.h"
 #include "tests/kernels/support/run_kernel.h"
 #include "tests/support/status_matchers.h"
 
@@ -329,6 +331,34 @@ TEST(ElementwiseTest, LargeImagesSplitAmongThreads) {
     ExpectAgreement(normalize, inputs);
     EXPECT_EQ(MakeKernel(normalize, TypesOf(inputs), {})->name(),
               "simd:elementwise:tiles");
+  }
+}
+
+TEST(RemainderTest, HasTheBitsOfFmod) {
+  using Limits = std::numeric_limits<double>;
+  Values values = {0,
+                   1,
+                   3,
+                   0.1,
+                   kInf,
+                   kNan,
+                   Limits::max(),
+                   Limits::min(),
+                   Limits::denorm_min()};
+  Rng rng(1);
+  for (int i = 0; i < 100; ++i) {
+    values.push_back(std::bit_cast<double>(rng() >> 1));
+    values.push_back(std::bit_cast<double>(rng() >> Uniform(rng, 11, 60)));
+    values.push_back(Uniform(rng, 1, 1000) / 8.0);
+  }
+  for (const double a : values) {
+    for (const double b : values) {
+      const double x = OneOf(rng, {a, -a});
+      const double y = OneOf(rng, {b, -b});
+      ASSERT_EQ(std::bit_cast<uint64_t>(elementwise::Remainder(x, y)),
+                std::bit_cast<uint64_t>(std::fmod(x, y)))
+          << x << " and " << y;
+    }
   }
 }
 

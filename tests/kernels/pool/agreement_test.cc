@@ -225,6 +225,26 @@ TEST_F(PoolAgreement, LargePlanes) {
   }
 }
 
+// The loops take these in pieces, so that they can stop in between.
+TEST_F(PoolAgreement, TilesFarLargerThanTheCache) {
+  for (const PoolKind kind : {kMax, kAverage}) {
+    Compare({kind, kChannelsLast, {4}, {2}}, {kFloat32, {1, 6, 600'001}});
+    Compare({kind, kChannelsFirst, {2, 40}, {1, 37}, {1, 2}},
+            {kFloat32, {1, 1, 2, 400'001}});
+    Compare({kind, kChannelsFirst, {1, 2, 2}, {2, 2, 2}},
+            {kFloat32, {1, 1, 3, 1200, 250}});
+    Compare({kind, kChannelsFirst, {2, 1, 2}, {1, 2, 1}},
+            {kFloat32, {1, 1, 2, 70'001, 3}});
+  }
+}
+
+TEST_F(PoolAgreement, AdaptiveBandsInEveryPhase) {
+  for (const PoolKind kind : {kMax, kAverage}) {
+    Compare({.kind = kind, .output_size = {211, 1000}},
+            {kFloat32, {1, 1, 293, 1201}});
+  }
+}
+
 TEST_F(PoolAgreement, WhatOnednnTakes) {
   for (int done = 0; done < 60 && !HasFailure();) {
     const int64_t rank = Uniform(rng_, 1, 3);

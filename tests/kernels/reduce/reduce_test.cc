@@ -57,15 +57,16 @@ void ExpectRefused(const ReduceSpec& spec, const TensorType& type,
 }
 
 TEST(ReduceLayoutTest, DropsUnitAxesAndMergesNeighbours) {
-  using reduce::Axis;
   using reduce::Extent;
+  using reduce::ReductionAxis;
   const reduce::Layout layout = reduce::Normalize({8, 64, 5, 1, 7}, 0b10101);
   EXPECT_THAT(layout,
-              ElementsAre(Axis{8, true}, Axis{64, false}, Axis{35, true}));
+              ElementsAre(ReductionAxis{8, true}, ReductionAxis{64, false},
+                          ReductionAxis{35, true}));
   EXPECT_THAT(SplitByAxis(layout),
               ElementsAre(Extent{512, 35, 1}, Extent{1, 8, 64}));
   EXPECT_THAT(reduce::Normalize({2, 1, 3}, 0b010),
-              ElementsAre(Axis{1, true}, Axis{6, false}));
+              ElementsAre(ReductionAxis{1, true}, ReductionAxis{6, false}));
 }
 
 TEST(ReduceTest, InfersTypes) {

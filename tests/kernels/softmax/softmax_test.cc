@@ -79,7 +79,7 @@ TEST(SoftmaxTest, LargeShapesAgreeWithTheReference) {
   Rng rng(2);
   for (const Dims& shape :
        {Dims{3, 50'257}, Dims{20'011, 5}, Dims{150, 1000}, Dims{1, 30'001, 3},
-        Dims{2, 301, 257}, Dims{2, 21, 4097}}) {
+        Dims{2, 301, 257}, Dims{2, 21, 4097}, Dims{2, 70'001}}) {
     for (int repeat = 0; repeat < 3; ++repeat) Compare(shape, rng);
   }
 }

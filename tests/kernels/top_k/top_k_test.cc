@@ -53,6 +53,17 @@ TEST(TopKTest, QuantizedElementsGoByTheirRealValues) {
   ExpectIndices({2}, {kUint8, {3}, {{-1, 9}}}, {5, 200, 7}, {0, 2});
 }
 
+TEST(TopKTest, SortsALongAxis) {
+  constexpr int64_t kLength = 50'000;
+  std::vector<double> values(kLength);
+  std::vector<double> order(kLength);
+  for (int64_t rank = 0; rank < kLength; ++rank) {
+    order[rank] = rank * 7919 % kLength;  // A prime, so each place comes once.
+    values[rank * 7919 % kLength] = -rank;
+  }
+  ExpectIndices({kLength}, {kFloat32, {kLength}}, values, order);
+}
+
 TEST(TopKTest, AgreesWithTheReference) {
   Rng rng(1);
   for (int round = 0; round < 400; ++round) {

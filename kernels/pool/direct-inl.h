@@ -1,10 +1,10 @@
-// The loops of Readers that take windows of any kind.
+// The loops of DirectLoops that take windows of any kind.
 
-#if defined(TENSORD_KERNELS_POOL_READERS_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef TENSORD_KERNELS_POOL_READERS_INL_H_
-#undef TENSORD_KERNELS_POOL_READERS_INL_H_
+#if defined(TENSORD_KERNELS_POOL_DIRECT_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENSORD_KERNELS_POOL_DIRECT_INL_H_
+#undef TENSORD_KERNELS_POOL_DIRECT_INL_H_
 #else
-#define TENSORD_KERNELS_POOL_READERS_INL_H_
+#define TENSORD_KERNELS_POOL_DIRECT_INL_H_
 #endif
 
 #include <algorithm>
@@ -13,7 +13,7 @@
 
 #include "absl/types/span.h"
 #include "hwy/highway.h"
-#include "kernels/pool/fold-inl.h"
+#include "kernels/pool/combine-inl.h"
 #include "kernels/pool/halving-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -22,32 +22,33 @@ namespace tensord::pool::HWY_NAMESPACE {
 // Both loops have forms for the usual windows of 2 and 3, and one for any
 // window. kTuned spends code on the former.
 
-// Readers::runs.
+// DirectLoops::runs.
 template <class Op, class Source, bool kTuned>
-class RunLoop : Cursor<Op, Source> {
+class RunLoop : LoopBase<Op, Source> {
  public:
-  static void Loop(const Planes& planes, const Sweep& sweep) {
-    RunLoop loop(planes, sweep);
-    const absl::Span<const Run> runs = sweep.runs;
+  static void Loop(const Planes& planes, const PassTables& tables) {
+    RunLoop loop(planes, tables);
+    const absl::Span<const WindowRun> runs = planes.runs;
     for (int64_t plane = 0; plane < planes.count; ++plane) {
-      for (const Run& rows : sweep.rows) {
+      for (const WindowRun& rows : planes.rows) {
         int64_t from = planes.first + plane * planes.pitch + rows.from;
         for (int64_t left = rows.count; left > 0; --left, from += rows.step) {
-          for (const Run& run : runs) loop.AnyWindows(run, rows.taps, from);
+          for (const WindowRun& run : runs)
+            loop.AnyWindows(run, rows.taps, from);
         }
       }
     }
   }
 
  private:
-  using Base = Cursor<Op, Source>;
+  using Base = LoopBase<Op, Source>;
   using T = typename Op::T;
   static constexpr int64_t kN = kLanes<T>;
 
-  HWY_INLINE RunLoop(const Planes& planes, const Sweep& sweep)
-      : Base(planes, sweep) {}
+  HWY_INLINE RunLoop(const Planes& planes, const PassTables& tables)
+      : Base(planes, tables) {}
 
-  HWY_INLINE void AnyWindows(const Run& run, int64_t rows, int64_t from) {
+  HWY_INLINE void AnyWindows(const WindowRun& run, int64_t rows, int64_t from) {
     from += run.from;
     const int64_t last = from + (run.count - 1) * run.step +
                          (rows - 1) * this->row_step_ +
@@ -55,7 +56,7 @@ class RunLoop : Cursor<Op, Source> {
     if (run.length < kN &&
         HWY_UNLIKELY(last > this->last_load_ ||
                      to_ + (run.count - 1) * run.length > this->last_store_)) {
-      WindowsAtEnd(this->planes_, this->sweep_, run, rows, from, to_);
+      WindowsAtEnd(this->planes_, this->tables_, run, rows, from, to_);
       to_ += run.count * run.length;
     } else if (kTuned && rows == 2 && run.taps == 2) {
       ShortWindows<2, 2>(run, from);
@@ -71,7 +72,7 @@ class RunLoop : Cursor<Op, Source> {
   }
 
   template <int kRows, int kTaps>
-  HWY_INLINE void ShortWindows(const Run run, int64_t from) {
+  HWY_INLINE void ShortWindows(const WindowRun run, int64_t from) {
     // The last vector of a window overlaps the one before.
     const int64_t last = std::max<int64_t>(run.length - kN, 0);
     const int64_t ahead = Base::FetchDistance(0);
@@ -99,9 +100,13 @@ class RunLoop : Cursor<Op, Source> {
     }
   }
 
-  HWY_INLINE void Windows(const Run run, int64_t rows, int64_t from) {
+  HWY_INLINE void Windows(const WindowRun run, int64_t rows, int64_t from) {
     for (int64_t left = run.count; left > 0; --left) {
       for (int64_t t = 0; t < run.taps; t += kTapsPerBlock) {
+        // Only powers are so slow that a single window can take long.
+        if constexpr (Source::kCycles > 10) {
+          if (this->planes_.stop->After(run.length * kTapsPerBlock)) return;
+        }
         Block(from + t * this->tap_step_, run.length, rows,
               std::min(run.taps - t, kTapsPerBlock), /*onto=*/t > 0);
       }
@@ -144,15 +149,16 @@ class RunLoop : Cursor<Op, Source> {
 
   // Short windows, of which the last have no room for a whole vector.
   static HWY_NOINLINE void WindowsAtEnd(const Planes& planes,
-                                        const Sweep& sweep, const Run& run,
-                                        int64_t rows, int64_t from,
-                                        int64_t to) {
+                                        const PassTables& tables,
+                                        const WindowRun& run, int64_t rows,
+                                        int64_t from, int64_t to) {
     T* const out = reinterpret_cast<T*>(planes.out);
     for (int64_t i = 0; i < run.count; ++i, from += run.step) {
       auto total = Op::Identity();
       for (int64_t t = 0; t < run.taps; t += kTapsPerBlock) {
+        if (planes.stop->After(kTapsPerBlock)) return;
         total = Op::Combine(
-            Base::WindowAtEnd(planes, sweep, from + t * sweep.tap_step, rows,
+            Base::WindowAtEnd(planes, tables, from + t * tables.tap_step, rows,
                               std::min(run.taps - t, kTapsPerBlock)),
             total);
       }
@@ -165,21 +171,22 @@ class RunLoop : Cursor<Op, Source> {
 
 // Takes each lane from `low` or `high`.
 template <typename T>
-HWY_INLINE Vec<T> Pick(Vec<T> low, Vec<T> high, const Picks& picks) {
+HWY_INLINE Vec<T> Permute(Vec<T> low, Vec<T> high, const LaneIndices& indices) {
   const Tag<T> d;
   const auto lanes =
       hn::Load(Tag<hwy::MakeUnsigned<T>>(),
-               reinterpret_cast<const hwy::MakeUnsigned<T>*>(picks.lanes));
+               reinterpret_cast<const hwy::MakeUnsigned<T>*>(indices.lanes));
   return hn::TwoTablesLookupLanes(d, low, high, hn::IndicesFromVec(d, lanes));
 }
 
-// Readers::shuffles. It combines the rows, and then picks the taps from that.
+// DirectLoops::shuffles. It combines the rows, and then picks the taps from
+// that.
 template <class Op, class Source, bool kTuned>
-class ShuffleLoop : Cursor<Op, Source> {
+class ShuffleLoop : LoopBase<Op, Source> {
  public:
-  static void Loop(const Planes& planes, const Sweep& sweep) {
-    ShuffleLoop loop(planes, sweep);
-    ForEachRowRun(planes, sweep, [&](const Run& rows) HWY_ATTR {
+  static void Loop(const Planes& planes, const PassTables& tables) {
+    ShuffleLoop loop(planes, tables);
+    ForEachRowRun(planes, [&](const WindowRun& rows) HWY_ATTR {
       if (kTuned && rows.taps == 2 && loop.taps_ == 2) {
         loop.Lines<2>(rows);
       } else if (kTuned && rows.taps == 3 && loop.taps_ == 3) {
@@ -191,22 +198,22 @@ class ShuffleLoop : Cursor<Op, Source> {
   }
 
  private:
-  using Base = Cursor<Op, Source>;
+  using Base = LoopBase<Op, Source>;
   using T = typename Op::T;
   static constexpr int64_t kN = kLanes<T>;
 
-  HWY_INLINE ShuffleLoop(const Planes& planes, const Sweep& sweep)
-      : Base(planes, sweep),
-        shuffles_(sweep.shuffles),
-        picks_(sweep.picks.data()),
-        taps_(sweep.picks_per_shuffle),
-        lines_(sweep.lines_per_shuffle),
-        out_line_(sweep.out_line),
-        two_(sweep.loads_two_vectors) {}
+  HWY_INLINE ShuffleLoop(const Planes& planes, const PassTables& tables)
+      : Base(planes, tables),
+        shuffles_(tables.shuffles),
+        indices_(tables.indices.data()),
+        taps_(tables.taps_per_shuffle),
+        lines_(tables.lines_per_shuffle),
+        out_line_(tables.out_line),
+        two_(tables.loads_two_vectors) {}
 
   // kSide is that of a square window, or 0 for any.
   template <int kSide>
-  HWY_INLINE void Lines(const Run rows) {
+  HWY_INLINE void Lines(const WindowRun rows) {
     const auto real = hn::FirstN(Tag<T>(), kN - 1);
     const int64_t last_load =
         this->last_load_ - kN - (rows.taps - 1) * this->row_step_;
@@ -214,7 +221,7 @@ class ShuffleLoop : Cursor<Op, Source> {
     int64_t from = rows.from;
     // A shuffle may take several lines, and so run over those of the last.
     for (int64_t left = rows.count; left > 0; left -= lines_) {
-      for (const Shuffle& shuffle : shuffles_) {
+      for (const WindowShuffle& shuffle : shuffles_) {
         const int64_t at = from + shuffle.from;
         auto low = Op::Identity();
         auto high = Op::Identity();
@@ -227,10 +234,11 @@ class ShuffleLoop : Cursor<Op, Source> {
           if (two_) high = this->template Column<kSide>(at + kN, rows.taps);
         }
         high = hn::IfThenElse(real, high, Op::Identity());
-        const Picks* const picks = picks_ + shuffle.first_picks;
-        const auto total = CombineTaps<Op, kSide>(
-            taps_,
-            [&](int64_t t) HWY_ATTR { return Pick<T>(low, high, picks[t]); });
+        const LaneIndices* const indices = indices_ + shuffle.first_indices;
+        const auto total =
+            CombineTaps<Op, kSide>(taps_, [&](int64_t t) HWY_ATTR {
+              return Permute<T>(low, high, indices[t]);
+            });
         StoreWithin(total, this->out_, to_ + shuffle.to,
                     this->last_store_ + kN);
       }
@@ -240,11 +248,11 @@ class ShuffleLoop : Cursor<Op, Source> {
   }
 
   HWY_INLINE Vec<T> ColumnAtEnd(int64_t at, int64_t rows) const {
-    return Base::WindowAtEnd(this->planes_, this->sweep_, at, rows, 1);
+    return Base::WindowAtEnd(this->planes_, this->tables_, at, rows, 1);
   }
 
-  absl::Span<const Shuffle> shuffles_;
-  const Picks* picks_;
+  absl::Span<const WindowShuffle> shuffles_;
+  const LaneIndices* indices_;
   int64_t taps_;
   int64_t lines_;
   int64_t out_line_;
@@ -256,20 +264,20 @@ class ShuffleLoop : Cursor<Op, Source> {
 enum class Use { kRare, kOccasional, kCommon };
 
 template <class Op, class Source, Use kUse>
-Readers ReadersOf() {
+DirectLoops DirectLoopsOf() {
   // SSE2 is there to be right, and is not worth the time to compile more loops.
   constexpr Use kWorth = HWY_TARGET == HWY_SSE2 ? Use::kRare : kUse;
   constexpr bool kTuned = kWorth == Use::kCommon;
-  Readers readers = {.runs = RunLoop<Op, Source, kTuned>::Loop,
-                     .load_cycles = Source::kCycles};
+  DirectLoops direct = {.runs = RunLoop<Op, Source, kTuned>::Loop,
+                        .load_cycles = Source::kCycles};
   if constexpr (kWorth != Use::kRare) {
-    readers.shuffles = ShuffleLoop<Op, Source, kTuned>::Loop;
+    direct.shuffles = ShuffleLoop<Op, Source, kTuned>::Loop;
   }
-  if constexpr (kTuned) readers.halves = HalvingLoop<Op, Source>::Loop;
-  return readers;
+  if constexpr (kTuned) direct.halves = HalvingLoop<Op, Source>::Loop;
+  return direct;
 }
 
 }  // namespace tensord::pool::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-#endif  // TENSORD_KERNELS_POOL_READERS_INL_H_
+#endif  // TENSORD_KERNELS_POOL_DIRECT_INL_H_

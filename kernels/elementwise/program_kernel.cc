@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "kernels/core/stop_check.h"
 #include "kernels/elementwise/broadcast.h"
 #include "kernels/elementwise/kernels.h"
 #include "kernels/elementwise/lower.h"
@@ -28,34 +29,34 @@ struct Input {
 // Loops run to the end of a block, past the end of a tile. That is harmless
 // within an input, and within the part of the output that the same task writes
 // next. Anywhere else, the tile is copied through a slot.
-class TiledKernel final : public Kernel {
+class ProgramKernel final : public Kernel {
  public:
-  TiledKernel(absl::Span<const Node> nodes, const Broadcast& broadcast,
-              int threads)
+  ProgramKernel(absl::Span<const LoopCall> calls, const Broadcast& broadcast,
+                int threads)
       : Kernel("simd:elementwise:tiles"),
         shape_(broadcast.shape),
-        out_width_(nodes.back().width) {
+        out_width_(calls.back().width) {
     int widest = 1;
-    for (const Node& node : nodes) widest = std::max(widest, node.width);
+    for (const LoopCall& call : calls) widest = std::max(widest, call.width);
     tiling_ = ChooseTiling(shape_, kTileBytes / widest);
-    schedule_ = MakeSchedule(nodes, broadcast, tiling_);
-    for (const Node& node : nodes.first(broadcast.inputs.size())) {
-      inputs_.push_back(Describe(node, broadcast));
+    schedule_ = MakeSchedule(calls, broadcast, tiling_);
+    for (const LoopCall& call : calls.first(broadcast.inputs.size())) {
+      inputs_.push_back(Describe(call, broadcast));
     }
-    row_ = broadcast.Stride(nodes.back().axes, tiling_.axis);
+    row_ = broadcast.Stride(calls.back().axes, tiling_.axis);
     sweep_tiles_ = CeilDiv(shape_[tiling_.axis], tiling_.rows);
     tiles_ = Product(DimsView(shape_).first(tiling_.axis)) * sweep_tiles_;
     slot_bytes_ = RoundUp(tiling_.rows * row_, kBlock) * widest + kBlock;
-    grain_ = GrainFor(tiling_.rows * row_ * TrafficPerElement(nodes));
-    lanes_ = std::min<int64_t>(threads, CeilDiv(tiles_, grain_));
+    grain_ = GrainFor(tiling_.rows * row_ * TrafficPerElement(calls));
+    threads_ = std::min<int64_t>(threads, CeilDiv(tiles_, grain_));
   }
 
-  int64_t scratch_bytes() const override { return lanes_ * LaneBytes(); }
+  int64_t scratch_bytes() const override { return threads_ * ThreadBytes(); }
 
   void Run(const KernelArgs& args) const override {
     ParallelRanges(args.pool, tiles_, grain_,
-                   [&](int64_t begin, int64_t end, int lane) {
-                     Task task = {args, args.scratch + lane * LaneBytes(),
+                   [&](int64_t begin, int64_t end, int thread) {
+                     Task task = {args, args.scratch + thread * ThreadBytes(),
                                   args.output() + OutputOffset(end)};
                      RunTiles(task, begin, end);
                    });
@@ -70,26 +71,26 @@ class TiledKernel final : public Kernel {
     std::array<const std::byte*, kMaxInputs> tiles;  // Of the inputs.
   };
 
-  Input Describe(const Node& node, const Broadcast& broadcast) const {
-    Input input = {RateOf(node.axes, tiling_), node.width,
-                   broadcast.Stride(node.axes, -1),
-                   broadcast.Stride(node.axes, tiling_.axis)};
+  Input Describe(const LoopCall& call, const Broadcast& broadcast) const {
+    Input input = {RateOf(call.axes, tiling_), call.width,
+                   broadcast.Stride(call.axes, -1),
+                   broadcast.Stride(call.axes, tiling_.axis)};
     for (int axis = 0; axis < tiling_.axis; ++axis) {
       input.sweep_strides.push_back(
-          Has(node.axes, axis) ? broadcast.Stride(node.axes, axis) : 0);
+          Has(call.axes, axis) ? broadcast.Stride(call.axes, axis) : 0);
     }
     return input;
   }
 
-  static int64_t TrafficPerElement(absl::Span<const Node> nodes) {
+  static int64_t TrafficPerElement(absl::Span<const LoopCall> calls) {
     int64_t bytes = 0;
-    for (const Node& node : nodes) {
-      if (node.axes == nodes.back().axes) bytes += node.width;
+    for (const LoopCall& call : calls) {
+      if (call.axes == calls.back().axes) bytes += call.width;
     }
     return bytes;
   }
 
-  int64_t LaneBytes() const { return schedule_.slots * slot_bytes_; }
+  int64_t ThreadBytes() const { return schedule_.slots * slot_bytes_; }
 
   // In bytes.
   int64_t OutputOffset(int64_t tile) const {
@@ -104,7 +105,10 @@ class TiledKernel final : public Kernel {
     int64_t sweep = begin / sweep_tiles_;
     int64_t first_row = begin % sweep_tiles_ * tiling_.rows;
     Rate changed = Rate::kOnce;
-    for (int64_t tile = begin; tile < end; ++tile) {
+    // Tasks are sized by memory traffic, which says little about arithmetic.
+    StopCheck stop(task.args.pool);
+    const int64_t tile_work = tiling_.rows * row_ * std::ssize(schedule_.steps);
+    for (int64_t tile = begin; tile < end && !stop.After(tile_work); ++tile) {
       const int64_t rows = std::min(tiling_.rows, length - first_row);
       if (changed != Rate::kEachTile) StartSweep(task, sweep);
       LocateInputs(task, changed, first_row, rows);
@@ -187,16 +191,16 @@ class TiledKernel final : public Kernel {
   int64_t tiles_;
   int64_t slot_bytes_;
   int64_t grain_;
-  int64_t lanes_;
+  int64_t threads_;
 };
 
 }  // namespace
 
-KernelPtr MakeTiledKernel(const ElementwiseSpec& spec, TensorTypes inputs,
-                          int threads) {
+KernelPtr MakeProgramKernel(const ElementwiseSpec& spec, TensorTypes inputs,
+                            int threads) {
   const Broadcast broadcast = Normalize(inputs);
-  return std::make_unique<TiledKernel>(Lower(spec, inputs, broadcast),
-                                       broadcast, threads);
+  return std::make_unique<ProgramKernel>(Lower(spec, inputs, broadcast),
+                                         broadcast, threads);
 }
 
 }  // namespace tensord::elementwise

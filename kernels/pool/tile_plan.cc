@@ -1,10 +1,11 @@
-#include "kernels/pool/tile.h"
+#include "kernels/pool/tile_plan.h"
 
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
-#include "kernels/pool/sweep.h"
+#include "kernels/pool/pieces.h"
+#include "kernels/pool/tables.h"
 
 namespace tensord::pool {
 namespace {
@@ -12,6 +13,7 @@ namespace {
 // Shorter stretches than this are not worth a call each.
 constexpr int64_t kMinStretch = 16;
 
+// As Explain and the metrics spell them.
 const char* Name(Method method) {
   constexpr const char* kNames[] = {"runs",   "shuffles", "halves",
                                     "across", "scan",     "ladder"};
@@ -33,37 +35,55 @@ Decoding DecodingOf(const Problem& problem) {
 
 }  // namespace
 
-Tile::Tile(const Problem& problem, const Codec& codec)
+TilePlan::TilePlan(const Problem& problem, const Codec& codec)
     : codec_(codec), decoding_(DecodingOf(problem)) {
-  Method most = Method::kRuns;
-  for (const Pass& pass : ChoosePasses(problem, codec)) {
-    AddStep(pass, problem,
-            {problem.power, problem.padding_value, problem.dtype});
-    most = std::max(most, pass.method);
-  }
-  method_ = Name(most);
-  if (codec.root) {
-    AddStep({.cell = steps_.back().outputs, .loop = codec.root}, problem,
-            {.power = 1 / problem.power});
-  }
-  if (problem.divides()) PlanDivision(problem);
   if (problem.bounds) clamp_ = ClampConversion(problem.dtype);
 }
 
-void Tile::AddStep(const Pass& pass, const Problem& problem,
-                   const Encoding& encoding) {
-  Sweep sweep = SweepOf(pass, codec_.folds, encoding);
-  const int64_t outputs = pass.planes * pass.rows.outputs * sweep.out_line;
-  int64_t bytes = problem.outer * outputs * codec_.folds.width + kSlackBytes;
-  if (pass.method == Method::kLadder) bytes *= 2;
-  int64_t& buffer = buffer_bytes_[steps_.size() % 2];
-  buffer = std::max(buffer, RoundUp(bytes, 64));
-  steps_.push_back({pass.loop, std::move(sweep), pass.planes,
-                    pass.rows.length * pass.columns.length * pass.cell,
-                    outputs});
+std::optional<TilePlan> TilePlan::Create(const Problem& problem,
+                                         const Codec& codec,
+                                         int64_t max_table_bytes) {
+  TilePlan tile(problem, codec);
+  const auto room = [&] { return max_table_bytes - tile.table_bytes(); };
+  const Encoding encoding = {problem.power, problem.padding_value,
+                             problem.dtype};
+  Method most = Method::kRuns;
+  for (const Pass& pass : ChoosePasses(problem, codec)) {
+    if (!tile.AddStep(pass, problem, encoding, room())) return std::nullopt;
+    most = std::max(most, pass.method);
+  }
+  tile.method_ = Name(most);
+  if (codec.root) {
+    const Pass root = {.cell = tile.steps_.back().outputs, .loop = codec.root};
+    if (!tile.AddStep(root, problem, {.power = 1 / problem.power}, room())) {
+      return std::nullopt;
+    }
+  }
+  if (problem.divides() && !tile.PlanDivision(problem, room())) {
+    return std::nullopt;
+  }
+  return tile;
 }
 
-void Tile::PlanDivision(const Problem& problem) {
+bool TilePlan::AddStep(const Pass& pass, const Problem& problem,
+                       const Encoding& encoding, int64_t max_bytes) {
+  std::optional<PassTables> tables =
+      TablesOf(pass, codec_.microkernels, encoding, max_bytes);
+  if (!tables) return false;
+  const int64_t outputs = pass.planes * pass.rows.outputs * tables->out_line;
+  int64_t bytes =
+      problem.outer * outputs * codec_.microkernels.width + kSlackBytes;
+  if (pass.method == Method::kDoubling) bytes *= 2;
+  int64_t& buffer = buffer_bytes_[steps_.size() % 2];
+  buffer = std::max(buffer, RoundUp(bytes, 64));
+  const int64_t work = pass.planes * pass.rows.outputs * tables->line_work;
+  steps_.push_back({pass.loop, *std::move(tables), pass.planes,
+                    pass.rows.length * pass.columns.length * pass.cell, outputs,
+                    work});
+  return true;
+}
+
+bool TilePlan::PlanDivision(const Problem& problem, int64_t max_bytes) {
   std::vector<Stretch> stretches = {{problem.inner, 1}};
   const auto append = [&](int64_t length, double divisor) {
     if (stretches.empty() || stretches.back().divisor != divisor) {
@@ -74,10 +94,14 @@ void Tile::PlanDivision(const Problem& problem) {
   for (auto axis = problem.axes.rbegin(); axis != problem.axes.rend(); ++axis) {
     const std::vector<Stretch> cell = std::exchange(stretches, {});
     const Range steady = cell.size() == 1 ? axis->Steady() : Range{};
+    const int64_t most = std::ssize(cell) * (axis->outputs - steady.size()) + 1;
+    if (most * int64_t{sizeof(Stretch)} > max_bytes) return false;
+    stretches.reserve(most);
     for (int64_t output = 0; output < axis->outputs;) {
       const int64_t count = steady.Contains(output) ? steady.size() : 1;
+      const int64_t taps = axis->Divisor(output);
       for (const auto [length, divisor] : cell) {
-        append(length * count, divisor * axis->Divisor(output));
+        append(length * count, divisor * taps);
       }
       output += count;
     }
@@ -87,28 +111,33 @@ void Tile::PlanDivision(const Problem& problem) {
     decoding_.divisor = stretches[0].divisor;
   } else if (std::ranges::min(stretches, {}, &Stretch::length).length >=
              kMinStretch) {
-    stretches_ = std::move(stretches);
+    stretches_.assign(stretches.begin(), stretches.end());
   } else {
+    const int64_t count =
+        problem.output_elements() + kSlackBytes / sizeof(float);
+    if (count * int64_t{sizeof(float)} > max_bytes) return false;
+    divisors_.reserve(count);
     for (int64_t plane = 0; plane < problem.outer; ++plane) {
       for (const auto [length, divisor] : stretches) {
         divisors_.insert(divisors_.end(), length, divisor);
       }
     }
-    divisors_.insert(divisors_.end(), kSlackBytes / sizeof(float), 1);
+    divisors_.resize(count, 1);
   }
+  return true;
 }
 
-int64_t Tile::table_bytes() const {
+int64_t TilePlan::table_bytes() const {
   int64_t bytes = sizeof(*this) + stretches_.capacity() * sizeof(Stretch) +
                   divisors_.capacity() * sizeof(float);
-  for (const Step& step : steps_) bytes += TableBytes(step.sweep);
+  for (const Step& step : steps_) bytes += TableBytes(step.tables);
   return bytes;
 }
 
-void Tile::Run(Planes planes, std::byte* scratch) const {
+void TilePlan::Run(Planes planes, std::byte* scratch) const {
   const int64_t count = planes.count;
   std::byte* const out = planes.out;
-  const int64_t slack = kSlackBytes / codec_.folds.width;
+  const int64_t slack = kSlackBytes / codec_.microkernels.width;
   int64_t outputs = 0;
   for (size_t i = 0; i < steps_.size(); ++i) {
     const Step& step = steps_[i];
@@ -118,18 +147,27 @@ void Tile::Run(Planes planes, std::byte* scratch) const {
     planes.count = count * step.planes;
     planes.out = is_last ? out : scratch + i % 2 * buffer_bytes_[0];
     planes.out_size = is_last ? outputs : outputs + slack;
-    step.loop(planes, step.sweep);
+    planes.rows = step.tables.rows;
+    planes.runs = step.tables.runs;
+    if (count * step.work <= kPieceWork) {
+      step.loop(planes, step.tables);
+    } else {
+      RunInPieces(step.loop, planes, step.tables, codec_.microkernels);
+    }
+    if (planes.stop->After(outputs)) return;
     if (is_last) break;
     // Stale memory in idle lanes could raise a range error.
-    std::memset(planes.out + outputs * codec_.folds.width, 0, kSlackBytes);
-    planes = {.in = planes.out, .in_size = planes.out_size};
+    std::memset(planes.out + outputs * codec_.microkernels.width, 0,
+                kSlackBytes);
+    planes = {
+        .in = planes.out, .in_size = planes.out_size, .stop = planes.stop};
   }
   if (codec_.decode) Decode(planes.in, outputs, out);
   if (clamp_) clamp_(out, outputs, out, decoding_);
 }
 
-void Tile::Decode(const std::byte* totals, int64_t count,
-                  std::byte* out) const {
+void TilePlan::Decode(const std::byte* totals, int64_t count,
+                      std::byte* out) const {
   const Conversion& decode = codec_.decode;
   Decoding decoding = decoding_;
   if (!divisors_.empty()) decoding.divisors = divisors_.data();

@@ -1,12 +1,13 @@
 // Combines blocks of any length, with loops that take only so much at a time.
 
-#ifndef TENSORD_KERNELS_REDUCE_SWEEP_H_
-#define TENSORD_KERNELS_REDUCE_SWEEP_H_
+#ifndef TENSORD_KERNELS_REDUCE_ACCUMULATOR_H_
+#define TENSORD_KERNELS_REDUCE_ACCUMULATOR_H_
 
 #include <cstddef>
 #include <cstdint>
 
 #include "absl/functional/function_ref.h"
+#include "kernels/core/stop_check.h"
 #include "kernels/reduce/block.h"
 #include "kernels/reduce/chain.h"
 #include "kernels/reduce/method.h"
@@ -21,7 +22,7 @@ using Stage = Buffer<kStageBytes>;
 void RunOnBlock(const Chain& chain, const std::byte* in, const Block& block,
                 std::byte* out);
 
-class Sweep {
+class Accumulator {
  public:
   // Fills a Stage with the packed terms of a piece of a block. The piece has
   // all of the block's results, or if the block has one `outer`, may have it.
@@ -29,7 +30,7 @@ class Sweep {
                                         std::byte* stage)>;
 
   // `staged` says that Run() will get a stager.
-  Sweep(Method method, const Extent& extent, bool staged = false);
+  Accumulator(Method method, const Extent& extent, bool staged = false);
 
   const Method& method() const { return method_; }
 
@@ -43,19 +44,20 @@ class Sweep {
   int64_t max_outer() const { return max_outer_; }
   int64_t max_width() const { return max_width_; }
 
-  // `block` is a part of the extent.
-  void Run(const std::byte* in, const Block& block, Results& out) const;
+  // `block` is a part of the extent. If it has to stop, `out` holds anything.
   void Run(const std::byte* in, const Block& block, Results& out,
-           Stager stager) const;
+           StopCheck& stop) const;
+  void Run(const std::byte* in, const Block& block, Results& out, Stager stager,
+           StopCheck& stop) const;
 
  private:
   int64_t PieceLength(const Block& block) const;
   void RunPiece(const std::byte* in, const Block& piece, std::byte* out,
                 Stager stager) const;
   void RunPieces(const std::byte* in, const Block& block, std::byte* out,
-                 Stager stager) const;
+                 Stager stager, StopCheck& stop) const;
   void RunGrouped(const std::byte* in, const Block& block, std::byte* out,
-                  Stager stager) const;
+                  Stager stager, StopCheck& stop) const;
 
   Method method_;
   Chain to_total_;
@@ -68,4 +70,4 @@ class Sweep {
 
 }  // namespace tensord::reduce
 
-#endif  // TENSORD_KERNELS_REDUCE_SWEEP_H_
+#endif  // TENSORD_KERNELS_REDUCE_ACCUMULATOR_H_

@@ -1,10 +1,10 @@
 // The ways to combine elements, and what else the loops have in common.
 
-#if defined(TENSORD_KERNELS_POOL_FOLD_INL_H_) == defined(HWY_TARGET_TOGGLE)
-#ifdef TENSORD_KERNELS_POOL_FOLD_INL_H_
-#undef TENSORD_KERNELS_POOL_FOLD_INL_H_
+#if defined(TENSORD_KERNELS_POOL_COMBINE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef TENSORD_KERNELS_POOL_COMBINE_INL_H_
+#undef TENSORD_KERNELS_POOL_COMBINE_INL_H_
 #else
-#define TENSORD_KERNELS_POOL_FOLD_INL_H_
+#define TENSORD_KERNELS_POOL_COMBINE_INL_H_
 #endif
 
 #include <algorithm>
@@ -14,7 +14,7 @@
 
 #include "hwy/highway.h"
 #include "kernels/core/shape.h"
-#include "kernels/pool/fold.h"
+#include "kernels/pool/microkernels.h"
 #include "kernels/simd/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -168,14 +168,13 @@ HWY_INLINE void StoreWithin(Vec<T> v, T* out, int64_t at, int64_t size) {
   }
 }
 
-// Calls `visit` with each of `sweep.rows` in each plane, placed in the input.
+// Calls `visit` with each of `planes.rows` in each plane, placed in the input.
 template <class Visitor>
-HWY_INLINE void ForEachRowRun(const Planes& planes, const Sweep& sweep,
-                              const Visitor& visit) {
+HWY_INLINE void ForEachRowRun(const Planes& planes, const Visitor& visit) {
   // Planes of one line each are the lines of one plane, which starts sooner.
-  const bool flat = sweep.rows.size() == 1 && sweep.rows[0].count == 1;
+  const bool flat = planes.rows.size() == 1 && planes.rows[0].count == 1;
   for (int64_t plane = 0; plane < (flat ? 1 : planes.count); ++plane) {
-    for (Run rows : sweep.rows) {
+    for (WindowRun rows : planes.rows) {
       if (flat) rows = {rows.from, rows.taps, planes.count, planes.pitch};
       rows.from += planes.first + plane * planes.pitch;
       visit(rows);
@@ -186,21 +185,21 @@ HWY_INLINE void ForEachRowRun(const Planes& planes, const Sweep& sweep,
 // A loop's view of its input and output. It holds copies, which stores cannot
 // alias, so that they stay in registers.
 template <class Op, class Source>
-class Cursor {
+class LoopBase {
  protected:
   using T = typename Op::T;
   using Stored = typename Source::Stored;
 
-  HWY_INLINE Cursor(const Planes& planes, const Sweep& sweep)
-      : source_(sweep.encoding),
+  HWY_INLINE LoopBase(const Planes& planes, const PassTables& tables)
+      : source_(tables.encoding),
         planes_(planes),
-        sweep_(sweep),
+        tables_(tables),
         in_(reinterpret_cast<const Stored*>(planes.in)),
         out_(reinterpret_cast<T*>(planes.out)),
         last_load_(planes.in_size - kLanes<T>),
         last_store_(planes.out_size - kLanes<T>),
-        row_step_(sweep.row_step),
-        tap_step_(sweep.tap_step) {}
+        row_step_(tables.row_step),
+        tap_step_(tables.tap_step) {}
 
   HWY_INLINE Vec<T> Load(int64_t at) const { return source_(in_ + at, at); }
 
@@ -245,14 +244,14 @@ class Cursor {
 
   // Combines a window of vectors that may reach past the end of the input.
   static HWY_NOINLINE Vec<T> WindowAtEnd(const Planes& planes,
-                                         const Sweep& sweep, int64_t from,
+                                         const PassTables& tables, int64_t from,
                                          int64_t rows, int64_t taps) {
-    const Source source(sweep.encoding);
+    const Source source(tables.encoding);
     auto total = Op::Identity();
-    for (int64_t row = 0; row < rows; ++row, from += sweep.row_step) {
+    for (int64_t row = 0; row < rows; ++row, from += tables.row_step) {
       auto subtotal = Op::Identity();
       for (int64_t t = 0; t < taps; ++t) {
-        const int64_t at = std::min(from + t * sweep.tap_step, planes.in_size);
+        const int64_t at = std::min(from + t * tables.tap_step, planes.in_size);
         const Stored* tap = reinterpret_cast<const Stored*>(planes.in) + at;
         Stored copy[kLanes<T>];
         if (at + kLanes<T> > planes.in_size) {
@@ -269,7 +268,7 @@ class Cursor {
 
   Source source_;
   const Planes& planes_;
-  const Sweep& sweep_;
+  const PassTables& tables_;
   const Stored* in_;
   T* out_;
   int64_t last_load_;
@@ -281,4 +280,4 @@ class Cursor {
 }  // namespace tensord::pool::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
-#endif  // TENSORD_KERNELS_POOL_FOLD_INL_H_
+#endif  // TENSORD_KERNELS_POOL_COMBINE_INL_H_

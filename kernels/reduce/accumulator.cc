@@ -1,4 +1,4 @@
-#include "kernels/reduce/sweep.h"
+#include "kernels/reduce/accumulator.h"
 
 #include <algorithm>
 #include <bit>
@@ -43,7 +43,7 @@ void RunOnBlock(const Chain& chain, const std::byte* in, const Block& block,
   });
 }
 
-Sweep::Sweep(Method method, const Extent& extent, bool staged)
+Accumulator::Accumulator(Method method, const Extent& extent, bool staged)
     : method_(std::move(method)),
       to_total_(Chain(method_.loops.result).Cast(method_.totals.result)),
       staged_(staged || !method_.prepare.empty()),
@@ -63,7 +63,7 @@ Sweep::Sweep(Method method, const Extent& extent, bool staged)
   max_outer_ = std::clamp<int64_t>(count, 1, results / max_width_);
 }
 
-int64_t Sweep::PieceLength(const Block& block) const {
+int64_t Accumulator::PieceLength(const Block& block) const {
   const Loops& loops = method_.loops;
   int64_t most = block.is_rows() ? loops.max_row_length : loops.max_length;
   if (staged_) {
@@ -73,33 +73,41 @@ int64_t Sweep::PieceLength(const Block& block) const {
   return std::min(most, block.length);
 }
 
-void Sweep::Run(const std::byte* in, const Block& block, Results& out) const {
-  Run(in, block, out,
+void Accumulator::Run(const std::byte* in, const Block& block, Results& out,
+                      StopCheck& stop) const {
+  Run(
+      in, block, out,
       [&](const std::byte* from, const Block& piece, std::byte* stage) {
         RunOnBlock(method_.prepare, from, piece, stage);
-      });
+      },
+      stop);
 }
 
-void Sweep::Run(const std::byte* in, const Block& block, Results& out,
-                Stager stager) const {
-  if (!totalled_) return RunPiece(in, block, out.bytes, stager);
-  if (group_ == 1) return RunPieces(in, block, out.bytes, stager);
+void Accumulator::Run(const std::byte* in, const Block& block, Results& out,
+                      Stager stager, StopCheck& stop) const {
+  if (!totalled_) {
+    if (!stop.After(block.elements())) RunPiece(in, block, out.bytes, stager);
+    return;
+  }
+  if (group_ == 1) return RunPieces(in, block, out.bytes, stager, stop);
   for (int64_t o = 0; o < block.outer; ++o) {
     RunGrouped(in + o * block.outer_stride * Width(method_.prepare.input()),
-               block, out.bytes + o * block.width * Width(result()), stager);
+               block, out.bytes + o * block.width * Width(result()), stager,
+               stop);
   }
 }
 
-void Sweep::RunPiece(const std::byte* in, const Block& piece, std::byte* out,
-                     Stager stager) const {
+void Accumulator::RunPiece(const std::byte* in, const Block& piece,
+                           std::byte* out, Stager stager) const {
   if (!staged_) return method_.loops.fold(in, piece, method_.code, out);
   Stage stage;
   stager(in, piece, stage.bytes);
   method_.loops.fold(stage.bytes, piece.Packed(), method_.code, out);
 }
 
-void Sweep::RunPieces(const std::byte* in, const Block& block, std::byte* out,
-                      Stager stager) const {
+void Accumulator::RunPieces(const std::byte* in, const Block& block,
+                            std::byte* out, Stager stager,
+                            StopCheck& stop) const {
   const int64_t most = PieceLength(block);
   const int64_t row_bytes = block.stride * Width(method_.prepare.input());
   Results partial;
@@ -107,6 +115,7 @@ void Sweep::RunPieces(const std::byte* in, const Block& block, std::byte* out,
   Block piece = block;
   for (int64_t done = 0; done < block.length; done += most) {
     piece.length = std::min(most, block.length - done);
+    if (stop.After(piece.elements())) return;
     std::byte* const to = done == 0 ? out : total.bytes;
     RunPiece(in + done * row_bytes, piece,
              to_total_.empty() ? to : partial.bytes, stager);
@@ -116,25 +125,27 @@ void Sweep::RunPieces(const std::byte* in, const Block& block, std::byte* out,
 }
 
 // Takes the block's first `outer`.
-void Sweep::RunGrouped(const std::byte* in, const Block& block, std::byte* out,
-                       Stager stager) const {
+void Accumulator::RunGrouped(const std::byte* in, const Block& block,
+                             std::byte* out, Stager stager,
+                             StopCheck& stop) const {
   const int64_t width = block.width;
   const int64_t left = block.length % group_;
   const int64_t whole = block.length - left;
   Results totals;
   int64_t rows = 0;
   if (whole > 0) {
-    RunPieces(in, Block::Dense(1, whole / group_, group_ * width), totals.bytes,
-              [&](const std::byte* from, const Block& piece, std::byte* stage) {
-                stager(from, Block::Dense(1, piece.length * group_, width),
-                       stage);
-              });
+    RunPieces(
+        in, Block::Dense(1, whole / group_, group_ * width), totals.bytes,
+        [&](const std::byte* from, const Block& piece, std::byte* stage) {
+          stager(from, Block::Dense(1, piece.length * group_, width), stage);
+        },
+        stop);
     rows = group_;
   }
   if (left > 0) {
     RunPieces(in + whole * width * Width(method_.prepare.input()),
               Block::Dense(1, left, width),
-              totals.bytes + rows++ * width * Width(result()), stager);
+              totals.bytes + rows++ * width * Width(result()), stager, stop);
   }
   method_.totals.fold(totals.bytes, Block::Dense(1, rows, width), {}, out);
 }

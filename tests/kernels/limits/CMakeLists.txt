@@ -1,0 +1,1 @@
+tensord_test(kernels tests_kernels_support)
