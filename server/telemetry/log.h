@@ -3,12 +3,24 @@
 #ifndef TENSORD_SERVER_TELEMETRY_LOG_H_
 #define TENSORD_SERVER_TELEMETRY_LOG_H_
 
+#include <cstdint>
+
+#include "base/clock.h"
+
 namespace tensord {
 
 enum class LogFormat { kText, kJson };
 
 // Routes Abseil's LOG(), which gRPC uses too. Call it once.
+//
+// A thread of its own does the writing, so a reader that stalls holds up nobody
+// else. Once 1 MiB is waiting for it, further lines are dropped and counted.
 void StartLogging(LogFormat format);
+
+// Waits until the lines logged so far have been written.
+void FlushLog(Clock::duration within);
+
+int64_t DroppedLogLines();
 
 }  // namespace tensord
 
