@@ -16,20 +16,24 @@
 namespace tensord {
 namespace {
 
-absl::Status CheckSocketFree(const std::string& path) {
+using SocketAddresses = std::vector<rpc::SocketAddress>;
+
+absl::StatusOr<SocketAddresses> ResolveFreeSocket(const std::string& path) {
   sockaddr_un address = {.sun_family = AF_UNIX};
   path.copy(address.sun_path, sizeof(address.sun_path) - 1);
   const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
   const absl::Cleanup closer = [probe] { close(probe); };
-  if (connect(probe, reinterpret_cast<sockaddr*>(&address), sizeof(address)) !=
-          0 &&
+  const rpc::SocketAddress resolved(reinterpret_cast<sockaddr*>(&address),
+                                    sizeof(address));
+  if (connect(probe, resolved.address(), resolved.size()) != 0 &&
       errno != EAGAIN) {
-    return absl::OkStatus();
+    return SocketAddresses{resolved};
   }
   return absl::UnavailableError(std::strerror(EADDRINUSE));
 }
 
-absl::Status CheckPortFree(const std::string& host, int port) {
+absl::StatusOr<SocketAddresses> ResolveFreePort(const std::string& host,
+                                                int port) {
   const addrinfo hints = {.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   if (const int error = getaddrinfo(host.c_str(), absl::StrCat(port).c_str(),
@@ -37,6 +41,7 @@ absl::Status CheckPortFree(const std::string& host, int port) {
     return absl::InvalidArgumentError(gai_strerror(error));
   }
   const absl::Cleanup freer = [found] { freeaddrinfo(found); };
+  SocketAddresses resolved;
   for (const addrinfo* entry = found; entry != nullptr;
        entry = entry->ai_next) {
     const int probe = socket(entry->ai_family, SOCK_STREAM, 0);
@@ -47,8 +52,9 @@ absl::Status CheckPortFree(const std::string& host, int port) {
         (errno == EADDRINUSE || errno == EACCES)) {
       return absl::UnavailableError(std::strerror(errno));
     }
+    resolved.emplace_back(entry->ai_addr, entry->ai_addrlen);
   }
-  return absl::OkStatus();
+  return resolved;
 }
 
 }  // namespace
@@ -83,8 +89,8 @@ bool Address::is_local() const {
          host.starts_with("127.");
 }
 
-absl::Status Address::CheckFree() const {
-  return is_unix() ? CheckSocketFree(path) : CheckPortFree(host, port);
+absl::StatusOr<SocketAddresses> Address::ResolveFree() const {
+  return is_unix() ? ResolveFreeSocket(path) : ResolveFreePort(host, port);
 }
 
 std::string Address::ToString() const {

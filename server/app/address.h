@@ -5,8 +5,10 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/frontends/grpc/transport/acceptor.h"
 
 namespace tensord {
 
@@ -20,9 +22,9 @@ struct Address {
   // Whether only this machine can reach it.
   bool is_local() const;
 
-  // Fails if another server has it. gRPC would take over a Unix socket, and for
-  // a port does not return the cause.
-  absl::Status CheckFree() const;
+  // What to bind. Fails if another server has it: gRPC would take over a Unix
+  // socket, and for a port does not return the cause.
+  absl::StatusOr<std::vector<rpc::SocketAddress>> ResolveFree() const;
 
   std::string ToString() const;
 

@@ -1,28 +1,21 @@
-// Starts gRPC with the settings that tensord wants.
+// Sets up the transport as the flags say.
 
 #ifndef TENSORD_SERVER_APP_LISTENER_H_
 #define TENSORD_SERVER_APP_LISTENER_H_
 
-#include <grpcpp/server.h>
-
 #include <cstdint>
-#include <memory>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 #include "server/app/options.h"
-#include "server/frontends/grpc/transport/dispatcher.h"
+#include "server/frontends/grpc/transport/transport.h"
 
 namespace tensord {
 
 // One tensor of the largest size, and the most that may go with it.
 int64_t MaxMessageBytes(const ServerOptions& options);
 
-// Listens on every address, and logs each. It has the standard health service.
-absl::StatusOr<std::unique_ptr<grpc::Server>> Listen(
-    const ServerOptions& options, rpc::Dispatcher& dispatcher);
-
-// Removes the Unix sockets that Listen() made.
-void RemoveSocketFiles(const ServerOptions& options);
+// Listens on every address, and logs each.
+absl::Status Listen(const ServerOptions& options, rpc::Transport& transport);
 
 }  // namespace tensord
 

@@ -11,7 +11,6 @@
 #include "absl/time/time.h"
 #include "server/app/flags.h"
 #include "server/app/heap.h"
-#include "server/app/listener.h"
 #include "server/app/server.h"
 #include "server/telemetry/log.h"
 
@@ -55,21 +54,26 @@ absl::Status Serve(Server& server, const StopSignal& signal,
   return absl::OkStatus();
 }
 
-// Exits without unwinding: the system frees memory faster than we could, and a
-// model that is loading need not finish.
+// Does not unwind: the system frees memory faster than we could, and a model
+// that is loading need not finish.
+[[noreturn]] void Exit(int status) {
+  FlushLog(/*within=*/std::chrono::milliseconds(200));
+  std::_Exit(status);
+}
+
 [[noreturn]] void Run(const ServerOptions& options) {
   KeepHeapPages(options.executor.threads);
-  StartLogging(options.log_format);
   RaiseDescriptorLimit();
   std::signal(SIGPIPE, SIG_IGN);
   const StopSignal signal;
+  StartLogging(options.log_format);
 
   Server server(options);
   absl::Status status = server.Start();
   if (status.ok()) status = Serve(server, signal, Clock::time_point::max());
   if (!status.ok()) {
     LOG(ERROR) << status.message();
-    std::_Exit(EXIT_FAILURE);
+    Exit(EXIT_FAILURE);
   }
 
   server.Unready();
@@ -84,9 +88,8 @@ absl::Status Serve(Server& server, const StopSignal& signal,
     server.Tick().IgnoreError();
     drained = server.IsDrained();
   }
-  RemoveSocketFiles(options);
   LOG(INFO) << (drained ? "stopped" : "stopped, with calls unfinished");
-  std::_Exit(EXIT_SUCCESS);
+  Exit(EXIT_SUCCESS);
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "server/app/server.h"
 
-#include <grpcpp/health_check_service_interface.h>
-
 #include <chrono>
 #include <utility>
 
@@ -16,6 +14,7 @@
 #include "server/frontends/grpc/inference/infer.h"
 #include "server/frontends/grpc/inference/metadata.h"
 #include "server/frontends/grpc/transport/reflection.h"
+#include "server/telemetry/log.h"
 #include "server/telemetry/process.h"
 #include "tensord/v1/tensord.pb.h"
 
@@ -32,6 +31,9 @@ Server::Server(ServerOptions options)
   ExportProcessMetrics(metrics_);
   metrics_.Export("tensord_ready", "1 while the server is ready.",
                   [this] { return ready(); });
+  metrics_.Export("tensord_log_lines_dropped_total",
+                  "Lines that the log's reader was too slow for.",
+                  DroppedLogLines);
 }
 
 absl::Status Server::Start() {
@@ -50,13 +52,7 @@ absl::Status Server::Start() {
       repository_, Repository::Open(std::move(repository), metrics_),
       _.SetPrepend() << "--model-repository=" << options_.model_repository
                      << ": ");
-  dispatcher_.emplace(Methods(),
-                      rpc::Dispatcher::Options{MaxMessageBytes(options_),
-                                               options_.transfer_timeout,
-                                               tokens_ ? &*tokens_ : nullptr},
-                      executor_.scheduler(), executor_.budget(), metrics_);
-  ABSL_ASSIGN_OR_RETURN(grpc_, Listen(options_, *dispatcher_));
-  ReportHealth();
+  ABSL_RETURN_IF_ERROR(StartTransport());
   ABSL_RETURN_IF_ERROR(StartProbes()).SetPrepend()
       << "--metrics-listen=" << options_.metrics_listen << ": ";
   return Tick();
@@ -71,41 +67,38 @@ absl::Status Server::Tick() {
           repository_->Versions("").size(), " loaded"));
     }
     phase_ = Phase::kServing;
-    ReportHealth();
+    transport_->SetServing(ready());
     LOG(INFO) << "ready, with " << options_.executor.threads
               << " workers and a memory budget of "
               << (options_.executor.memory_budget >> 20) << " MiB";
   }
-  ReportHealth();
-  dispatcher_->Sweep();
+  transport_->SetServing(ready());
+  transport_->Sweep();
   const Clock::time_point now = Clock::now();
-  trimmer_.Tick(now, dispatcher_->activity());
-  if (tokens_ && now - tokens_read_ >= 1s) {
-    const absl::Status before = std::exchange(token_status_, ReloadTokens());
-    LOG_IF(ERROR, !token_status_.ok() && token_status_ != before)
-        << token_status_.message() << "; keeping the previous tokens";
+  trimmer_.Tick(now, transport_->activity());
+  if (now - secrets_read_ >= 1s) {
+    secrets_read_ = now;
+    RotateSecrets();
   }
   return absl::OkStatus();
 }
 
 Clock::duration Server::tick_interval() const {
-  if (starting()) return 2ms;
-  if (dispatcher_->reads_waiting() > 0) return rpc::ReadGate::kSilence;
-  return dispatcher_->open_calls() > 0 ? 100ms : 250ms;
+  return starting() ? 2ms : transport_->sweep_interval();
 }
 
 void Server::Unready() {
   phase_ = Phase::kStopping;
-  ReportHealth();
+  transport_->SetServing(false);
 }
 
 void Server::Drain() {
   executor_.scheduler().StopDelaying();
-  dispatcher_->Drain();
+  transport_->Drain();
 }
 
 bool Server::IsDrained() const {
-  return dispatcher_->open_calls() == 0 && UndeliveredBytes() == 0;
+  return transport_->IsDrained() && UndeliveredBytes() == 0;
 }
 
 bool Server::live() {
@@ -132,6 +125,27 @@ rpc::Methods Server::Methods() {
   return methods;
 }
 
+absl::Status Server::StartTransport() {
+  if (!options_.tls.certificate.empty()) {
+    ABSL_RETURN_IF_ERROR(tls_.emplace(options_.tls).Reload());
+  }
+  const auto cancel = [this](Cancellation& cancellation) {
+    executor_.scheduler().Cancel(cancellation);
+  };
+  const rpc::Transport::Options transport = {
+      .calls = {.max_message_bytes = MaxMessageBytes(options_),
+                .transfer_timeout = options_.transfer_timeout,
+                .tokens = tokens_ ? &*tokens_ : nullptr,
+                .cancel = cancel},
+      .max_connections = options_.max_connections,
+      .max_connection_age = options_.max_connection_age,
+      .tls = tls_ ? &*tls_ : nullptr,
+      .services = {"tensord.v1.TensorService",
+                   "inference.GRPCInferenceService"}};
+  transport_.emplace(Methods(), transport, executor_.budget(), metrics_);
+  return Listen(options_, *transport_);
+}
+
 absl::Status Server::StartProbes() {
   ABSL_ASSIGN_OR_RETURN(Address address,
                         Address::Parse(options_.metrics_listen));
@@ -147,19 +161,19 @@ absl::Status Server::StartProbes() {
 }
 
 absl::Status Server::ReloadTokens() {
-  tokens_read_ = Clock::now();
   ABSL_RETURN_IF_ERROR(tokens_->Reload()).SetPrepend()
       << "--token-file=" << options_.token_file << ": ";
   return absl::OkStatus();
 }
 
-void Server::ReportHealth() {
-  const bool serving = ready();
-  if (std::exchange(reported_ready_, serving) == serving) return;
-  for (const char* service :
-       {"", "tensord.v1.TensorService", "inference.GRPCInferenceService"}) {
-    grpc_->GetHealthCheckService()->SetServingStatus(service, serving);
-  }
+void Server::RotateSecrets() {
+  const auto report = [](const absl::Status& status, absl::Status& previous,
+                         std::string_view what) {
+    if (std::exchange(previous, status) == status || status.ok()) return;
+    LOG(ERROR) << status.message() << "; keeping the previous " << what;
+  };
+  if (tokens_) report(ReloadTokens(), token_status_, "tokens");
+  if (tls_) report(tls_->Reload(), tls_status_, "certificates");
 }
 
 }  // namespace tensord

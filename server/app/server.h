@@ -3,8 +3,6 @@
 #ifndef TENSORD_SERVER_APP_SERVER_H_
 #define TENSORD_SERVER_APP_SERVER_H_
 
-#include <grpcpp/server.h>
-
 #include <atomic>
 #include <memory>
 #include <optional>
@@ -14,7 +12,7 @@
 #include "server/app/options.h"
 #include "server/frontends/grpc/inference/shared_memory.h"
 #include "server/frontends/grpc/native/service.h"
-#include "server/frontends/grpc/transport/dispatcher.h"
+#include "server/frontends/grpc/transport/transport.h"
 #include "server/runtime/executor.h"
 #include "server/serving/access/tokens.h"
 #include "server/serving/repository/repository.h"
@@ -30,7 +28,7 @@ class Server {
 
   absl::Status Start();
 
-  // Does the housekeeping: readiness, time limits, tokens and spare memory.
+  // Does the housekeeping: readiness, time limits, secrets and spare memory.
   // Fails only if required models did not load.
   absl::Status Tick();
 
@@ -40,7 +38,7 @@ class Server {
   // Tells load balancers to stay away, and serves on.
   void Unready();
 
-  // Refuses further calls as UNAVAILABLE, and finishes the others.
+  // Sends clients elsewhere, and finishes their calls.
   void Drain();
 
   // Whether every reply has been delivered, so that the process may exit. A
@@ -55,26 +53,27 @@ class Server {
   bool live();
   bool ready() { return phase_ == Phase::kServing && live(); }
   rpc::Methods Methods();
+  absl::Status StartTransport();
   absl::Status StartProbes();
   absl::Status ReloadTokens();
-  void ReportHealth();
+  void RotateSecrets();
 
   const ServerOptions options_;
   std::atomic<Phase> phase_ = Phase::kStarting;
-  std::optional<bool> reported_ready_;
   absl::Status token_status_;
-  Clock::time_point tokens_read_;
+  absl::Status tls_status_;
+  Clock::time_point secrets_read_;
 
   // Each may use those above it.
   Metrics metrics_;
   Executor executor_;
   Trimmer trimmer_;
   std::unique_ptr<Repository> repository_;
-  std::optional<rpc::Tokens> tokens_;
+  std::optional<Tokens> tokens_;
+  std::optional<rpc::TlsCredentials> tls_;
   rpc::native::Service native_;
   rpc::oip::SharedMemory shared_memory_;
-  std::optional<rpc::Dispatcher> dispatcher_;
-  std::unique_ptr<grpc::Server> grpc_;
+  std::optional<rpc::Transport> transport_;
   std::unique_ptr<ProbeServer> probes_;
 };
 

@@ -14,7 +14,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
-namespace tensord::rpc {
+namespace tensord {
 namespace {
 
 constexpr size_t kMaxFileBytes = 64 << 10;
@@ -80,4 +80,4 @@ absl::Status Tokens::Check(std::string_view authorization) const {
                      "authorization: the token is not one of this server's");
 }
 
-}  // namespace tensord::rpc
+}  // namespace tensord

@@ -13,7 +13,7 @@
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
 
-namespace tensord::rpc {
+namespace tensord {
 
 // Thread-safe. It keeps only digests, and no message shows a token.
 class Tokens {
@@ -39,6 +39,6 @@ class Tokens {
   std::vector<Digest> digests_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace tensord::rpc
+}  // namespace tensord
 
 #endif  // TENSORD_SERVER_SERVING_ACCESS_TOKENS_H_

@@ -1,41 +1,62 @@
 #include "server/frontends/grpc/transport/read_gate.h"
 
-#include <array>
-#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
 #include <vector>
 
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
+#include "tests/server/transport/bytes.h"
 
 namespace tensord::rpc {
 namespace {
 
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
-using Patience = ReadGate::Patience;
 
+constexpr int64_t kMiB = 1 << 20;
+
+// The gate holds 100 MiB, and the backlog 200. Sizes are in MiB.
 class ReadGateTest : public testing::Test {
  protected:
-  void Enter(int reader, int64_t bytes, Patience patience = Patience::kSome) {
-    gate_.Enter({&ids_[reader], bytes, patience,
+  void Enter(int reader, int64_t size, bool patient = false) {
+    std::shared_ptr<Inbox>& inbox = inboxes_[reader];
+    if (inbox == nullptr) {
+      inbox = std::make_shared<Inbox>(gate_.backlog());
+      inbox->Subscribe([this, reader] { notified_.push_back(reader); });
+      (void)inbox->Append(Bytes(Prefix(size * kMiB)));
+    }
+    gate_.Enter({inbox, size * kMiB, patient,
                  [this, reader](bool admitted) {
                    (admitted ? admitted_ : refused_).push_back(reader);
                  }},
                 now_);
   }
-  void Leave(int reader) { gate_.Leave(&ids_[reader], now_); }
 
-  // Lets time pass, with or without bytes arriving.
-  void Wait(Clock::duration time, bool arriving = true) {
-    gate_.Sweep(now_ += time, heap_ += arriving ? 1 << 20 : 0);
+  void Send(int reader, int64_t size) {
+    while (size-- > 0) (void)inboxes_[reader]->Append(mebibyte_);
   }
 
-  ReadGate gate_{100};
-  std::array<char, 8> ids_ = {};
+  void Leave(int reader) { gate_.Leave(*inboxes_[reader], now_); }
+  void Wait(Clock::duration time) { gate_.Sweep(now_ += time); }
+  int64_t backlog() { return (gate_.backlog().reserved() + kMiB / 2) / kMiB; }
+
+  const std::vector<uint8_t> mebibyte_ = std::vector<uint8_t>(kMiB);
+  ReadGate gate_{400 * kMiB, 200 * kMiB};
+  std::map<int, std::shared_ptr<Inbox>> inboxes_;
   Clock::time_point now_;
-  int64_t heap_ = 0;
   std::vector<int> admitted_;
   std::vector<int> refused_;
+  std::vector<int> notified_;
+
+  void TearDown() override {
+    while (!inboxes_.empty()) {
+      Leave(inboxes_.begin()->first);
+      inboxes_.erase(inboxes_.begin());
+    }
+    EXPECT_EQ(gate_.backlog().reserved(), 0);
+  }
 };
 
 TEST_F(ReadGateTest, AdmitsInOrderWhatFits) {
@@ -48,7 +69,7 @@ TEST_F(ReadGateTest, AdmitsInOrderWhatFits) {
 }
 
 TEST_F(ReadGateTest, AReaderOverTheCapacityGoesAlone) {
-  Enter(0, 500);
+  Enter(0, 200);
   Enter(1, 1);
   EXPECT_THAT(admitted_, ElementsAre(0));
 }
@@ -63,54 +84,95 @@ TEST_F(ReadGateTest, AReaderThatLeavesIsNeverCalled) {
   EXPECT_EQ(gate_.waiting(), 0);
 }
 
-TEST_F(ReadGateTest, ASlowSenderStopsCounting) {
+TEST_F(ReadGateTest, ASlowSenderMovesToTheBacklog) {
   Enter(0, 100);
   Enter(1, 100);
+  Send(0, 10);
   Wait(Clock::duration(ReadGate::kTurn) / 2);
   EXPECT_THAT(admitted_, ElementsAre(0));
+  EXPECT_EQ(backlog(), 0);
+  Send(0, 10);
   Wait(Clock::duration(ReadGate::kTurn) / 2);
   EXPECT_THAT(admitted_, ElementsAre(0, 1));
+  EXPECT_EQ(backlog(), 20);
+  Send(0, 10);
+  EXPECT_EQ(backlog(), 30);
 }
 
-TEST_F(ReadGateTest, ASilentSenderStopsCountingSooner) {
+TEST_F(ReadGateTest, ASilentSenderMovesSooner) {
   Enter(0, 100);
   Enter(1, 100);
-  Wait(ReadGate::kSilence, /*arriving=*/false);
-  EXPECT_THAT(admitted_, ElementsAre(0, 1));
-}
-
-TEST_F(ReadGateTest, SilenceAdmitsNobodyWhileWhatArrivedFillsTheGate) {
-  Enter(0, 100);
-  Enter(1, 100);
-  Wait(Clock::duration::zero(), /*arriving=*/false);
   Wait(ReadGate::kSilence);
-  Wait(ReadGate::kSilence, /*arriving=*/false);
+  EXPECT_THAT(admitted_, ElementsAre(0, 1));
+}
+
+TEST_F(ReadGateTest, ASenderThatDelaysNobodyKeepsItsTurn) {
+  Enter(0, 100);
+  Send(0, 10);
+  Wait(10 * ReadGate::kTurn);
+  EXPECT_EQ(backlog(), 0);
+}
+
+TEST_F(ReadGateTest, AMessageThatHasArrivedKeepsItsTurn) {
+  Enter(0, 100);
+  Enter(1, 100, /*patient=*/true);
+  Send(0, 100);
+  Wait(ReadGate::kTurn);
+  Wait(ReadGate::kTurn);
   EXPECT_THAT(admitted_, ElementsAre(0));
 }
 
-TEST_F(ReadGateTest, RefusesByPatience) {
+TEST_F(ReadGateTest, StalledSendersTakeNoMoreThanTheBacklog) {
+  for (int reader = 0; reader < 3; ++reader) Enter(reader, 150, true);
+  Send(0, 140);
+  Wait(ReadGate::kTurn);
+  Send(1, 140);
+  Wait(ReadGate::kSilence);
+  Wait(ReadGate::kSilence);  // It counts for nothing, with the backlog so full.
+  EXPECT_THAT(admitted_, ElementsAre(0, 1));
+  Wait(ReadGate::kTurn);
+  EXPECT_THAT(admitted_, ElementsAre(0, 1, 2));
+  EXPECT_EQ(backlog(), 140);
+  EXPECT_THAT(notified_, ElementsAre(1));
+  EXPECT_GT(inboxes_[1]->state().excess, 139 * kMiB);
+}
+
+TEST_F(ReadGateTest, RefusesNewcomersToALongQueueAndThoseWhoWaitTooLong) {
   Enter(0, 100);
-  Enter(1, 100);
+  Send(0, 100);
+  Enter(1, 100, /*patient=*/true);
   Enter(2, 100);
-  Enter(3, 100);
-  Enter(4, 100, Patience::kEndless);
   Wait(ReadGate::kCongested);
-  Enter(5, 100, Patience::kNone);
-  EXPECT_THAT(refused_, ElementsAre(5));
+  Enter(3, 100);
+  Enter(4, 100, /*patient=*/true);
+  EXPECT_THAT(refused_, ElementsAre(3));
   Wait(ReadGate::kLongestWait);
-  EXPECT_THAT(refused_, ElementsAre(5, 2, 3));
+  EXPECT_THAT(refused_, ElementsAre(3, 2));
+  Leave(0);
   Leave(1);
   EXPECT_THAT(admitted_, ElementsAre(0, 1, 4));
 }
 
-TEST(PeerSizes, AGuessRisesAtOnceAndFallsSlowly) {
-  PeerSizes sizes;
-  EXPECT_EQ(sizes.Guess("a"), std::nullopt);
-  sizes.Learn("a", 800);
-  EXPECT_EQ(sizes.Guess("a"), 800);
-  sizes.Learn("a", 1);
-  EXPECT_EQ(sizes.Guess("a"), 700);
-  EXPECT_EQ(sizes.Guess("b"), std::nullopt);
+TEST_F(ReadGateTest, AQueueOfSilentSendersRefusesNoNewcomer) {
+  for (int reader = 0; reader < 3; ++reader) Enter(reader, 100);
+  Wait(ReadGate::kCongested);
+  Enter(3, 100);
+  Wait(ReadGate::kSilence);
+  Wait(ReadGate::kSilence);
+  EXPECT_THAT(admitted_, ElementsAre(0, 1, 2, 3));
+}
+
+TEST_F(ReadGateTest, ASecondTurnComesFirstAndWaitsInTheBacklog) {
+  Enter(0, 10);
+  Enter(1, 50);
+  Enter(2, 50);
+  Send(0, 10);
+  Enter(0, 90);
+  EXPECT_THAT(admitted_, ElementsAre(0, 1));
+  EXPECT_EQ(backlog(), 10);
+  Leave(1);
+  EXPECT_THAT(admitted_, ElementsAre(0, 1, 0));
+  EXPECT_EQ(backlog(), 0);
 }
 
 }  // namespace

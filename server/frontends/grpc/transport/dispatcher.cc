@@ -1,11 +1,12 @@
 #include "server/frontends/grpc/transport/dispatcher.h"
 
-#include <malloc.h>
-
+#include <iterator>
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "base/quote.h"
+#include "base/status.h"
 
 namespace tensord::rpc {
 namespace {
@@ -14,57 +15,58 @@ namespace {
 class Refusal final : public grpc::ServerGenericBidiReactor {
  public:
   Refusal(const absl::Status& why, grpc::CallbackServerContext& context) {
-    LogFailure(why);
+    if (!absl::IsCancelled(why)) LogFailure(why);
     Finish(ToGrpc(why, context));
   }
 
   void OnDone() override { delete this; }
 };
 
+// The last value is the one that the connection added.
+std::string_view StreamHeader(const grpc::CallbackServerContext& context) {
+  const auto [begin, end] = context.client_metadata().equal_range(
+      {kStreamHeader.data(), kStreamHeader.size()});
+  if (begin == end) return {};
+  const grpc::string_ref value = std::prev(end)->second;
+  return {value.data(), value.size()};
+}
+
 }  // namespace
 
 Dispatcher::Dispatcher(Methods methods, const Options& options,
-                       Scheduler& scheduler, MemoryBudget& budget,
-                       Metrics& metrics)
+                       const Connections& connections, ReadGate& gate,
+                       MemoryBudget& budget, Metrics& metrics)
     : methods_(std::move(methods)),
       options_(options),
-      host_{.scheduler = scheduler,
-            .budget = budget,
-            .max_message_bytes = options.max_message_bytes,
-            .on_done = [this](Call* call) { Retire(call); },
-            .gate = ReadGate(budget.capacity() / 8)} {
+      connections_(connections),
+      shared_{.budget = budget,
+              .gate = gate,
+              .max_message_bytes = options.max_message_bytes,
+              .cancel = options.cancel,
+              .on_done = [this](ServerCall* call) { Retire(call); }} {
   metrics.Export("tensord_calls_accepted_total", "gRPC calls begun.",
                  [this] { return accepted_.load(); });
   metrics.Export("tensord_calls_finished_total", "gRPC calls ended.",
                  [this] { return finished_.load(); });
-  metrics.Export("tensord_reads_waiting",
-                 "Large messages waiting for their turn to be read.",
-                 [this] { return reads_waiting(); });
 }
 
-void Dispatcher::Sweep() {
-  const Clock::time_point now = Clock::now();
-  if (reads_waiting() > 0) {
-    // The counts wrap at 4 GiB, which misleads one sweep at most.
-    const struct mallinfo heap = mallinfo();
-    host_.gate.Sweep(now, int64_t{heap.uordblks} + heap.hblkhd);
-  }
+void Dispatcher::CancelStalled(Clock::time_point now) {
   if (options_.transfer_timeout == Clock::duration::zero()) return;
   for (const auto& call : Snapshot()) {
     call->CancelIfStalled(now - options_.transfer_timeout);
   }
 }
 
-void Dispatcher::Drain() {
+void Dispatcher::Drain(Clock::time_point grace_end) {
   {
-    const std::lock_guard lock(mutex_);
-    draining_ = true;
+    const absl::MutexLock lock(mutex_);
+    grace_end_ = grace_end;
   }
   for (const auto& call : Snapshot()) call->Drain();
 }
 
 int64_t Dispatcher::open_calls() const {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(mutex_);
   return std::ssize(calls_);
 }
 
@@ -77,7 +79,7 @@ grpc::ServerGenericBidiReactor* Dispatcher::CreateReactor(
                        *context);
   }
   const Method& method = found->second;
-  const absl::StatusOr<Call*> call = Accept(*context, method);
+  const absl::StatusOr<ServerCall*> call = Accept(*context, method);
   if (!call.ok()) {
     if (method.refusals) method.refusals->Finished(call.status().code(), {});
     return new Refusal(call.status(), *context);
@@ -86,36 +88,40 @@ grpc::ServerGenericBidiReactor* Dispatcher::CreateReactor(
   return *call;
 }
 
-absl::StatusOr<Call*> Dispatcher::Accept(grpc::CallbackServerContext& context,
-                                         const Method& method) {
+absl::StatusOr<ServerCall*> Dispatcher::Accept(
+    grpc::CallbackServerContext& context, const Method& method) {
   if (options_.tokens != nullptr && method.needs_token) {
     ABSL_RETURN_IF_ERROR(
         options_.tokens->Check(Header(context, "authorization")));
   }
-  const auto call = std::make_shared<Call>(context, method, host_);
-  const std::lock_guard lock(mutex_);
-  if (draining_ && (method.streams || method.refusals)) {
-    return absl::UnavailableError("the server is stopping");
+  std::shared_ptr<Inbox> inbox = connections_.FindInbox(StreamHeader(context));
+  if (inbox == nullptr) return Cancelled();
+  const auto call =
+      std::make_shared<ServerCall>(context, method, std::move(inbox), shared_);
+  const absl::MutexLock lock(mutex_);
+  if (grace_end_ &&
+      (method.streams || (method.refusals && Clock::now() >= *grace_end_))) {
+    return Stopping();
   }
-  if (calls_.size() >= kMaxCalls && method.needs_token) {
+  if (accepted_ - finished_ >= kMaxCalls && method.needs_token) {
     return absl::UnavailableError(absl::StrCat(
         "calls: ", kMaxCalls, " are open, which is the limit; try again"));
   }
   calls_.emplace(call.get(), call);
-  ++accepted_;
+  accepted_ += method.counted;
   return call.get();
 }
 
-void Dispatcher::Retire(Call* call) {
-  std::shared_ptr<Call> last;  // Destroyed outside the lock.
-  const std::lock_guard lock(mutex_);
+void Dispatcher::Retire(ServerCall* call) {
+  std::shared_ptr<ServerCall> last;  // Destroyed outside the lock.
+  const absl::MutexLock lock(mutex_);
   last = std::move(calls_.extract(call).mapped());
-  ++finished_;
+  finished_ += call->method().counted;
 }
 
-std::vector<std::shared_ptr<Call>> Dispatcher::Snapshot() const {
-  const std::lock_guard lock(mutex_);
-  std::vector<std::shared_ptr<Call>> calls;
+std::vector<std::shared_ptr<ServerCall>> Dispatcher::Snapshot() const {
+  const absl::MutexLock lock(mutex_);
+  std::vector<std::shared_ptr<ServerCall>> calls;
   calls.reserve(calls_.size());
   for (const auto& [address, call] : calls_) calls.push_back(call);
   return calls;

@@ -23,11 +23,19 @@ void Exchange::Count(RequestMetrics& metrics,
 }
 
 void Exchange::Reply(wire::Writer reply) {
-  std::exchange(caller_, nullptr)->Respond(turn_, std::move(reply));
+  std::exchange(caller_, nullptr)->Respond(index_, std::move(reply));
 }
 
 void Exchange::Fail(absl::Status why) {
-  std::exchange(caller_, nullptr)->Respond(turn_, std::move(why));
+  std::exchange(caller_, nullptr)->Respond(index_, std::move(why));
+}
+
+void Exchange::Send(wire::Writer reply) {
+  caller_->Respond(index_++, std::move(reply));
+}
+
+absl::Status Stopping() {
+  return absl::UnavailableError("the server is stopping");
 }
 
 int RetryAfterMs() {

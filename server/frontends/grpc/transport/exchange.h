@@ -37,15 +37,15 @@ class Caller {
  private:
   friend class Exchange;
 
-  // An error ends the call, after the replies of earlier turns.
-  virtual void Respond(int64_t turn, absl::StatusOr<wire::Writer> reply) = 0;
+  // An error ends the call, after the replies with lower indices.
+  virtual void Respond(int64_t index, absl::StatusOr<wire::Writer> reply) = 0;
 };
 
 // Call Reply() or Fail() exactly once, from any thread.
 class Exchange {
  public:
-  Exchange(std::shared_ptr<Caller> caller, int64_t turn)
-      : caller_(std::move(caller)), turn_(turn) {}
+  Exchange(std::shared_ptr<Caller> caller, int64_t index)
+      : caller_(std::move(caller)), index_(index) {}
   Exchange(Exchange&&) = default;
   ~Exchange();
 
@@ -58,11 +58,17 @@ class Exchange {
   void Reply(wire::Writer reply);
   void Fail(absl::Status why);
 
+  // Replies, and stays open. Only for a Method that `streams_replies`.
+  void Send(wire::Writer reply);
+
  private:
   std::shared_ptr<Caller> caller_;
-  int64_t turn_;
+  int64_t index_;
   Clock::time_point arrival_ = Clock::now();
 };
+
+// UNAVAILABLE, for the calls that a stopping server ends or refuses.
+absl::Status Stopping();
 
 // How long a refused client should wait. It varies, so that they spread out.
 int RetryAfterMs();

@@ -20,12 +20,17 @@ struct Method {
   // Called on one of gRPC's threads for each message. Must not block.
   std::function<void(Message, Exchange)> handle;
 
-  bool streams = false;
+  bool streams = false;  // Many requests, with one reply to each.
   bool needs_token = true;
 
   // Counts the calls that end before `handle` has seen a message. Set for just
   // the methods that take tensors: the others take only small messages.
   std::shared_ptr<RequestMetrics> refusals;
+
+  // One request, with replies through Exchange::Send() until it fails.
+  bool streams_replies = false;
+
+  bool counted = true;  // Among the open calls, in metrics and against limits.
 };
 
 // By path: "/tensord.v1.TensorService/Run".

@@ -1,113 +1,115 @@
 #include "server/frontends/grpc/transport/read_gate.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <iterator>
-#include <limits>
 #include <utility>
-#include <vector>
-
-#include "absl/hash/hash.h"
 
 namespace tensord::rpc {
-namespace {
 
-constexpr uint64_t kSizeMask = 0xFFFFFFFF;
+struct ReadGate::Callbacks {
+  ~Callbacks() {
+    for (const std::shared_ptr<Inbox>& inbox : changed) inbox->Notify();
+    for (const auto& [on_turn, admitted] : turns) on_turn(admitted);
+  }
 
-}  // namespace
+  std::vector<std::shared_ptr<Inbox>> changed;
+  std::vector<std::pair<std::function<void(bool)>, bool>> turns;
+};
 
-std::optional<int64_t> PeerSizes::Guess(std::string_view peer) const {
-  const uint64_t hash = absl::HashOf(peer);
-  const uint64_t entry = entries_[hash % entries_.size()];
-  if ((entry ^ hash) > kSizeMask) return std::nullopt;
-  return entry & kSizeMask;
-}
-
-void PeerSizes::Learn(std::string_view peer, int64_t bytes) {
-  const uint64_t hash = absl::HashOf(peer);
-  const int64_t size = std::max(bytes, Guess(peer).value_or(0) * 7 / 8);
-  entries_[hash % entries_.size()].store((hash & ~kSizeMask) | size,
-                                         std::memory_order_relaxed);
-}
+ReadGate::ReadGate(int64_t budget, int64_t max_message_bytes)
+    : capacity_(budget / 4),
+      backlog_(budget - std::clamp(max_message_bytes, capacity_, budget)) {}
 
 void ReadGate::Enter(Reader reader, Clock::time_point now) {
-  std::unique_lock lock(mutex_);
-  if (reader.patience == Patience::kNone && !waiting_.empty() &&
-      now - waiting_.front().since >= kCongested) {
-    lock.unlock();
-    return reader.on_turn(false);
-  }
-  const void* const id = reader.id;
-  if (const auto stale = index_.find(id); stale != index_.end()) {
-    Erase(stale->second);
-  }
-  index_[id] = waiting_.insert(waiting_.end(), {std::move(reader), now});
-  Advance(std::move(lock), now);
-}
-
-void ReadGate::Leave(const void* id, Clock::time_point now) {
-  std::unique_lock lock(mutex_);
-  if (const auto found = index_.find(id); found != index_.end()) {
+  Callbacks callbacks;
+  const absl::MutexLock lock(mutex_);
+  const std::shared_ptr<Inbox> inbox = reader.inbox;
+  auto place = waiting_.end();
+  if (const auto found = index_.find(inbox.get()); found != index_.end()) {
     Erase(found->second);
+    place = waiting_.begin();
+    if (!Fits(reader.bytes) && inbox->EndTurn()) {
+      callbacks.changed.push_back(inbox);
+    }
+  } else if (!reader.patient && !last_turn_expired_ && !waiting_.empty() &&
+             now - waiting_.front().since >= kCongested) {
+    callbacks.turns.emplace_back(std::move(reader.on_turn), false);
+    return;
   }
-  Advance(std::move(lock), now);
+  index_[inbox.get()] = waiting_.insert(place, {std::move(reader), now});
+  Advance(now, callbacks);
 }
 
-void ReadGate::Sweep(Clock::time_point now, int64_t heap_bytes) {
-  constexpr int64_t kNoise = 256 << 10;
-  std::unique_lock lock(mutex_);
-  // Memory that is being freed can hide as much arriving. And senders that are
-  // merely slow to be scheduled must not let in more and more.
-  quietest_heap_bytes_ = std::min(quietest_heap_bytes_, heap_bytes);
-  if (std::abs(heap_bytes - std::exchange(last_heap_bytes_, heap_bytes)) >
-          kNoise ||
-      heap_bytes > quietest_heap_bytes_ + capacity_) {
-    last_progress_ = now;
+void ReadGate::Leave(const Inbox& inbox, Clock::time_point now) {
+  Callbacks callbacks;
+  const absl::MutexLock lock(mutex_);
+  const auto found = index_.find(&inbox);
+  if (found == index_.end()) return;
+  if (found->second->admitted) last_turn_expired_ = false;
+  Erase(found->second);
+  Advance(now, callbacks);
+}
+
+void ReadGate::Sweep(Clock::time_point now) {
+  Callbacks callbacks;
+  const absl::MutexLock lock(mutex_);
+  for (auto next = reading_.begin(); next != reading_.end();) {
+    const auto entry = next++;
+    if (!IsTooSlow(*entry, now) || waiting_.empty()) continue;
+    if (entry->reader.inbox->EndTurn()) {
+      callbacks.changed.push_back(entry->reader.inbox);
+    }
+    Erase(entry);
+    last_turn_expired_ = true;
   }
-  while (!reading_.empty() && now - last_progress_ >= kSilence) {
-    Erase(reading_.begin());
+  for (auto next = waiting_.begin(); next != waiting_.end();) {
+    const auto entry = next++;
+    if (entry->reader.patient || now - entry->since < kLongestWait) continue;
+    callbacks.turns.emplace_back(std::move(entry->reader.on_turn), false);
+    Erase(entry);
   }
-  Advance(std::move(lock), now);
+  Advance(now, callbacks);
 }
 
 int64_t ReadGate::waiting() const {
-  const std::lock_guard lock(mutex_);
+  const absl::MutexLock lock(mutex_);
   return std::ssize(waiting_);
 }
 
+bool ReadGate::Fits(int64_t bytes) const {
+  return reading_.empty() || reading_bytes_ + bytes <= capacity_;
+}
+
+bool ReadGate::IsTooSlow(Entry& entry, Clock::time_point now) const {
+  const Inbox::State state = entry.reader.inbox->state();
+  if (std::exchange(entry.received, state.received) != state.received) {
+    entry.last_progress = now;
+  }
+  if (state.arrived) return false;
+  // On a busy machine every sender is silent at times. That must not let in so
+  // many that the backlog cannot see them to their ends.
+  const bool has_room = backlog_.reserved() <= backlog_.capacity() / 2;
+  return now - entry.since >= kTurn ||
+         (has_room && now - entry.last_progress >= kSilence);
+}
+
 void ReadGate::Erase(Entries::iterator entry) {
-  index_.erase(entry->reader.id);
+  index_.erase(entry->reader.inbox.get());
   if (entry->admitted) reading_bytes_ -= entry->reader.bytes;
   (entry->admitted ? reading_ : waiting_).erase(entry);
 }
 
-void ReadGate::Advance(std::unique_lock<std::mutex> lock,
-                       Clock::time_point now) {
-  while (!reading_.empty() && now - reading_.front().since >= kTurn) {
-    Erase(reading_.begin());
+void ReadGate::Advance(Clock::time_point now, Callbacks& callbacks) {
+  while (!waiting_.empty() && Fits(waiting_.front().reader.bytes)) {
+    Entry& entry = waiting_.front();
+    entry.admitted = true;
+    entry.since = entry.last_progress = now;
+    entry.received = entry.reader.inbox->state().received;
+    entry.reader.inbox->BeginTurn();
+    callbacks.turns.emplace_back(std::move(entry.reader.on_turn), true);
+    reading_bytes_ += entry.reader.bytes;
+    reading_.splice(reading_.end(), waiting_, waiting_.begin());
   }
-
-  std::vector<std::pair<std::function<void(bool)>, bool>> turns;
-  while (!waiting_.empty()) {
-    Entry& next = waiting_.front();
-    if (reading_.empty() || reading_bytes_ + next.reader.bytes <= capacity_) {
-      turns.emplace_back(std::move(next.reader.on_turn), true);
-      next.admitted = true;
-      next.since = last_progress_ = now;
-      reading_bytes_ += next.reader.bytes;
-      reading_.splice(reading_.end(), waiting_, waiting_.begin());
-    } else if (next.reader.patience != Patience::kEndless &&
-               now - next.since >= kLongestWait) {
-      turns.emplace_back(std::move(next.reader.on_turn), false);
-      Erase(waiting_.begin());
-    } else {
-      break;
-    }
-  }
-  if (index_.empty())
-    quietest_heap_bytes_ = std::numeric_limits<int64_t>::max();
-  lock.unlock();
-  for (const auto& [on_turn, admitted] : turns) on_turn(admitted);
 }
 
 }  // namespace tensord::rpc

@@ -1,13 +1,17 @@
 #include "server/frontends/grpc/transport/tls.h"
 
-#include <grpcpp/security/tls_certificate_provider.h>
-#include <grpcpp/security/tls_credentials_options.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 
 #include <cstring>
+#include <filesystem>
+#include <fstream>
+#include <sstream>
+#include <string_view>
 
+#include "absl/hash/hash.h"
 #include "absl/status/status_macros.h"
+#include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 
 namespace tensord::rpc {
@@ -25,10 +29,46 @@ absl::Status Unusable(std::string_view flag, std::string_view file,
                    absl::NullSafeStringView(reason)));
 }
 
-// With a bad file gRPC starts all the same, and then fails every handshake.
-absl::Status Check(const TlsFiles& files) {
-  const std::unique_ptr<SSL_CTX, decltype(&SSL_CTX_free)> context(
-      SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
+// Empty if it cannot be read. Loading it then says why.
+std::string RegularFileContents(const std::string& path) {
+  std::ostringstream contents;
+  std::error_code ignored;
+  if (std::filesystem::is_regular_file(path, ignored)) {
+    contents << std::ifstream(path, std::ios::binary).rdbuf();
+  }
+  return std::move(contents).str();
+}
+
+// Answers ALPN.
+int SelectHttp2(SSL*, const uint8_t** selected, uint8_t* selected_size,
+                const uint8_t* offered, unsigned offered_size, void*) {
+  static constexpr uint8_t kHttp2[] = {2, 'h', '2'};
+  return SSL_select_next_proto(const_cast<uint8_t**>(selected), selected_size,
+                               kHttp2, sizeof(kHttp2), offered,
+                               offered_size) == OPENSSL_NPN_NEGOTIATED
+             ? SSL_TLSEXT_ERR_OK
+             : SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
+void ConfigureProtocol(SSL_CTX* context) {
+  // What HTTP/2 asks of TLS (RFC 9113, 9.2).
+  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+  SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
+  SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
+  SSL_CTX_set_alpn_select_cb(context, SelectHttp2, nullptr);
+
+  // An idle connection keeps no buffers, and a closed one nothing: clients
+  // resume by ticket, which with client certificates needs a named context.
+  SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
+  constexpr uint8_t kName[] = "tensord";
+  SSL_CTX_set_session_id_context(context, kName, sizeof(kName));
+}
+
+absl::StatusOr<std::shared_ptr<SSL_CTX>> LoadContext(const TlsFiles& files) {
+  std::shared_ptr<SSL_CTX> context(SSL_CTX_new(TLS_server_method()),
+                                   SSL_CTX_free);
+  ConfigureProtocol(context.get());
   // The default would ask the terminal for a password.
   SSL_CTX_set_default_passwd_cb(context.get(),
                                 [](char*, int, int, void*) { return -1; });
@@ -42,31 +82,37 @@ absl::Status Check(const TlsFiles& files) {
     return Unusable("--tls-key", files.key,
                     "the certificate's unencrypted PEM key");
   }
-  if (!files.client_ca.empty() &&
-      !SSL_CTX_load_verify_file(context.get(), files.client_ca.c_str())) {
+  if (files.client_ca.empty()) return context;
+  if (!SSL_CTX_load_verify_file(context.get(), files.client_ca.c_str())) {
     return Unusable("--tls-client-ca", files.client_ca, "PEM certificates");
   }
-  return absl::OkStatus();
+  // The authority may be an intermediate one.
+  X509_STORE_set_flags(SSL_CTX_get_cert_store(context.get()),
+                       X509_V_FLAG_PARTIAL_CHAIN);
+  SSL_CTX_set_verify(context.get(),
+                     SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT,
+                     nullptr);
+  return context;
 }
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> MakeCredentials(
-    const TlsFiles& files) {
-  namespace tls = grpc::experimental;
-  if (files.certificate.empty()) return grpc::InsecureServerCredentials();
-  ABSL_RETURN_IF_ERROR(Check(files));
-  const auto provider = std::make_shared<tls::FileWatcherCertificateProvider>(
-      files.key, files.certificate, files.client_ca,
-      /*refresh_interval_sec=*/1);
-  ABSL_ASSIGN_OR_RETURN(auto options,
-                        tls::TlsServerCredentialsOptions::Create(provider));
-  if (!files.client_ca.empty()) {
-    options.set_root_certificate_provider(provider);
-    options.set_cert_request_type(
-        GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-  }
-  return tls::TlsServerCredentials(options);
+absl::Status TlsCredentials::Reload() {
+  // Hashed first, so that a change during the loading is seen the next time.
+  const size_t hash = absl::HashOf(RegularFileContents(files_.certificate),
+                                   RegularFileContents(files_.key),
+                                   RegularFileContents(files_.client_ca));
+  if (hash == loaded_hash_) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<SSL_CTX> context, LoadContext(files_));
+  loaded_hash_ = hash;
+  const absl::MutexLock lock(mutex_);
+  context_ = std::move(context);
+  return absl::OkStatus();
+}
+
+std::shared_ptr<SSL_CTX> TlsCredentials::context() const {
+  const absl::MutexLock lock(mutex_);
+  return context_;
 }
 
 }  // namespace tensord::rpc

@@ -1,14 +1,18 @@
-// TLS and mutual TLS.
+// The certificates for TLS and mutual TLS, which rotate without a restart.
 
 #ifndef TENSORD_SERVER_FRONTENDS_GRPC_TRANSPORT_TLS_H_
 #define TENSORD_SERVER_FRONTENDS_GRPC_TRANSPORT_TLS_H_
 
-#include <grpcpp/security/server_credentials.h>
+#include <openssl/types.h>
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 
-#include "absl/status/statusor.h"
+#include "absl/base/thread_annotations.h"
+#include "absl/status/status.h"
+#include "absl/synchronization/mutex.h"
 
 namespace tensord::rpc {
 
@@ -19,10 +23,24 @@ struct TlsFiles {
   std::string client_ca;  // If set, clients must show a certificate from it.
 };
 
-// Fails if a file is unusable now. Afterwards they are read every second, and
-// new connections get what they hold.
-absl::StatusOr<std::shared_ptr<grpc::ServerCredentials>> MakeCredentials(
-    const TlsFiles& files);
+// Thread-safe, but for one Reload() at a time.
+class TlsCredentials {
+ public:
+  explicit TlsCredentials(TlsFiles files) : files_(std::move(files)) {}
+
+  // Takes up what the files hold, if it has changed and all of it is usable
+  // together. After an error the previous credentials stay.
+  absl::Status Reload();
+
+  // For a new connection. Null until a Reload() has succeeded.
+  std::shared_ptr<SSL_CTX> context() const;
+
+ private:
+  const TlsFiles files_;
+  std::optional<size_t> loaded_hash_;  // Of the files' contents.
+  mutable absl::Mutex mutex_;
+  std::shared_ptr<SSL_CTX> context_ ABSL_GUARDED_BY(mutex_);
+};
 
 }  // namespace tensord::rpc
 
