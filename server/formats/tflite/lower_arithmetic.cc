@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
-#include "server/formats/tflite/call.h"
+#include "server/formats/tflite/op_context.h"
 #include "server/formats/tflite/operators.h"
 
 namespace tensord::formats::tflite_format {
@@ -11,71 +11,74 @@ namespace {
 
 using enum ElementOp;
 
-Expr Unary(const Call& call, ElementOp op) {
-  return call.Map(op, {call.Real()});
+Expr Unary(const OpContext& context, ElementOp op) {
+  return context.Map(op, {context.Dequantized()});
 }
 
 // Of any number of inputs, from the left.
-Expr Fold(const Call& call, ElementOp op) {
-  Expr result = call.Real();
-  for (int i = 1; i < std::ssize(call.inputs()); ++i) {
-    result = call.Map(op, {result, call.Real(i)});
+Expr Accumulate(const OpContext& context, ElementOp op) {
+  Expr result = context.Dequantized();
+  for (int i = 1; i < std::ssize(context.inputs()); ++i) {
+    result = context.Map(op, {result, context.Dequantized(i)});
   }
   return result;
 }
 
-Expr Swapped(const Call& call, ElementOp op) {
-  return call.Map(op, {call.Real(1), call.Real(0)});
+Expr Swapped(const OpContext& context, ElementOp op) {
+  return context.Map(op, {context.Dequantized(1), context.Dequantized(0)});
 }
 
 template <typename Options>
-Expr Activated(const Call& call, ElementOp op) {
-  return call.Activate(Fold(call, op), call.options<Options>().fused());
+Expr Activated(const OpContext& context, ElementOp op) {
+  return context.Activate(Accumulate(context, op),
+                          context.options<Options>().fused());
 }
 
-Expr Activate(const Call& call, file::Fused fused) {
-  return call.Activate(call.Real(), fused);
+Expr Activate(const OpContext& context, file::Fused fused) {
+  return context.Activate(context.Dequantized(), fused);
 }
 
-Expr ClampToUnit(const Call& call) {
-  return call.MapWith(kMin, Activate(call, file::Fused::RELU), 1.0);
+Expr ClampToUnit(const OpContext& context) {
+  return context.MapWith(kMin, Activate(context, file::Fused::RELU), 1.0);
 }
 
-Expr Square(const Call& call) {
-  const Expr x = Fold(call, kSub);
-  return call.Map(kMul, {x, x});
+Expr Square(const OpContext& context) {
+  const Expr x = Accumulate(context, kSub);
+  return context.Map(kMul, {x, x});
 }
 
-Expr Rsqrt(const Call& call) {
-  return call.Map(kReciprocal, {Unary(call, kSqrt)});
+Expr Rsqrt(const OpContext& context) {
+  return context.Map(kReciprocal, {Unary(context, kSqrt)});
 }
 
-Expr Select(const Call& call) {
-  return call.Map(kSelect, {call.input(), call.Real(1), call.Real(2)});
+Expr Select(const OpContext& context) {
+  return context.Map(kSelect, {context.input(), context.Dequantized(1),
+                               context.Dequantized(2)});
 }
 
 // The older form, in which a vector of conditions picks along the first axis.
-Expr SelectRows(const Call& call) {
-  Dims shape = call.type().shape;
-  if (shape.size() == 1 && call.type(1).rank() > 1) {
-    shape.resize(call.type(1).rank(), 1);
+Expr SelectRows(const OpContext& context) {
+  Dims shape = context.type().shape;
+  if (shape.size() == 1 && context.type(1).rank() > 1) {
+    shape.resize(context.type(1).rank(), 1);
   }
-  return call.Map(kSelect, {call.Reshape(call.input(), std::move(shape)),
-                            call.Real(1), call.Real(2)});
+  return context.Map(kSelect,
+                     {context.Reshape(context.input(), std::move(shape)),
+                      context.Dequantized(1), context.Dequantized(2)});
 }
 
-Expr Cast(const Call& call) {
-  return call.Cast(call.input(), call.output().dtype);
+Expr Cast(const OpContext& context) {
+  return context.Cast(context.input(), context.output().dtype);
 }
 
-// Call::Conform() does the rest.
-Expr ToReal(const Call& call) {
-  return call.Cast(call.Real(), DType::kFloat32);
+// OpContext::ToOutputType() does the rest.
+Expr ToReal(const OpContext& context) {
+  return context.Cast(context.Dequantized(), DType::kFloat32);
 }
 
 using enum file::Code;
 
-constexpr Operator kArithmeticTable[] = {
+constexpr OpRegistration kArithmeticTable[] = {
     {CAST, {1}, Cast},
     {QUANTIZE, {1}, ToReal},
     {DEQUANTIZE, {1}, ToReal},
@@ -83,12 +86,12 @@ constexpr Operator kArithmeticTable[] = {
     {SUB, {2}, With<Activated<file::Sub>, kSub>},
     {MUL, {2}, With<Activated<file::Mul>, kMul>},
     {DIV, {2}, With<Activated<file::Div>, kDiv>},
-    {ADD_N, kOneOrMore, With<Fold, kAdd>},
-    {FLOOR_DIV, {2}, With<Fold, kFloorDiv>},
-    {FLOOR_MOD, {2}, With<Fold, kFloorMod>},
-    {POW, {2}, With<Fold, kPow>},
-    {MINIMUM, {2}, With<Fold, kMin>},
-    {MAXIMUM, {2}, With<Fold, kMax>},
+    {ADD_N, kOneOrMore, With<Accumulate, kAdd>},
+    {FLOOR_DIV, {2}, With<Accumulate, kFloorDiv>},
+    {FLOOR_MOD, {2}, With<Accumulate, kFloorMod>},
+    {POW, {2}, With<Accumulate, kPow>},
+    {MINIMUM, {2}, With<Accumulate, kMin>},
+    {MAXIMUM, {2}, With<Accumulate, kMax>},
     {SQUARE, {1}, Square},
     {SQUARED_DIFFERENCE, {2}, Square},
     {NEG, {1}, With<Unary, kNeg>},
@@ -106,14 +109,14 @@ constexpr Operator kArithmeticTable[] = {
     {RELU6, {1}, With<Activate, file::Fused::RELU6>},
     {RELU_N1_TO_1, {1}, With<Activate, file::Fused::RELU_N1_TO_1>},
     {RELU_0_TO_1, {1}, ClampToUnit},
-    {EQUAL, {2}, With<Fold, kEqual>},
-    {NOT_EQUAL, {2}, With<Fold, kNotEqual>},
-    {LESS, {2}, With<Fold, kLess>},
-    {LESS_EQUAL, {2}, With<Fold, kLessOrEqual>},
+    {EQUAL, {2}, With<Accumulate, kEqual>},
+    {NOT_EQUAL, {2}, With<Accumulate, kNotEqual>},
+    {LESS, {2}, With<Accumulate, kLess>},
+    {LESS_EQUAL, {2}, With<Accumulate, kLessOrEqual>},
     {GREATER, {2}, With<Swapped, kLess>},
     {GREATER_EQUAL, {2}, With<Swapped, kLessOrEqual>},
-    {LOGICAL_AND, {2}, With<Fold, kAnd>},
-    {LOGICAL_OR, {2}, With<Fold, kOr>},
+    {LOGICAL_AND, {2}, With<Accumulate, kAnd>},
+    {LOGICAL_OR, {2}, With<Accumulate, kOr>},
     {LOGICAL_NOT, {1}, With<Unary, kNot>},
     {SELECT, {3}, SelectRows},
     {SELECT_V2, {3}, Select},
@@ -121,6 +124,8 @@ constexpr Operator kArithmeticTable[] = {
 
 }  // namespace
 
-absl::Span<const Operator> ArithmeticOperators() { return kArithmeticTable; }
+absl::Span<const OpRegistration> ArithmeticOperators() {
+  return kArithmeticTable;
+}
 
 }  // namespace tensord::formats::tflite_format

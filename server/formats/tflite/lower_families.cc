@@ -14,19 +14,20 @@
 #include "kernels/transpose/transpose.h"
 #include "server/formats/common/errors.h"
 #include "server/formats/common/movement.h"
-#include "server/formats/tflite/call.h"
+#include "server/formats/tflite/op_context.h"
 #include "server/formats/tflite/operators.h"
 
 namespace tensord::formats::tflite_format {
 namespace {
 
-absl::StatusOr<PadSpec> ReadPaddings(const Call& call) {
-  const Dims expected = {call.type().rank(), 2};
-  if (call.type(1).shape != expected) {
-    return Invalid("paddings: the shape is ", ToString(call.type(1).shape),
+absl::StatusOr<PadSpec> ReadPaddings(const OpContext& context) {
+  const Dims expected = {context.type().rank(), 2};
+  if (context.type(1).shape != expected) {
+    return Invalid("paddings: the shape is ", ToString(context.type(1).shape),
                    " but must be ", ToString(expected));
   }
-  ABSL_ASSIGN_OR_RETURN(const Dims pairs, call.Ints("paddings", call.input(1)));
+  ABSL_ASSIGN_OR_RETURN(const Dims pairs,
+                        context.Ints("paddings", context.input(1)));
   PadSpec spec;
   for (size_t i = 0; i < pairs.size(); ++i) {
     if (pairs[i] < 0) return Invalid("paddings: ", pairs[i], " is negative");
@@ -36,82 +37,89 @@ absl::StatusOr<PadSpec> ReadPaddings(const Call& call) {
 }
 
 // The constant is taken as a stored value, whatever its own quantization.
-Expr Pad(const Call& call) {
-  ABSL_ASSIGN_OR_RETURN(PadSpec spec, ReadPaddings(call));
-  if (!call.Has(2)) return call.Add(std::move(spec), {call.input()});
-  return PadWith(call, call.input(), std::move(spec), call.input(2));
+Expr Pad(const OpContext& context) {
+  ABSL_ASSIGN_OR_RETURN(PadSpec spec, ReadPaddings(context));
+  if (!context.Has(2)) return context.Add(std::move(spec), {context.input()});
+  return PadWith(context, context.input(), std::move(spec), context.input(2));
 }
 
-Expr MirrorPad(const Call& call) {
-  ABSL_ASSIGN_OR_RETURN(PadSpec spec, ReadPaddings(call));
-  spec.mode = call.options<file::MirrorPad>().mode() == file::Mirror::REFLECT
+Expr MirrorPad(const OpContext& context) {
+  ABSL_ASSIGN_OR_RETURN(PadSpec spec, ReadPaddings(context));
+  spec.mode = context.options<file::MirrorPad>().mode() == file::Mirror::REFLECT
                   ? PadMode::kReflect
                   : PadMode::kSymmetric;
-  return call.Add(std::move(spec), {call.input()});
+  return context.Add(std::move(spec), {context.input()});
 }
 
-Expr Transpose(const Call& call) {
-  ABSL_ASSIGN_OR_RETURN(const Dims listed, call.Ints("perm", call.input(1)));
-  const int rank = call.type().rank();
+Expr Transpose(const OpContext& context) {
+  ABSL_ASSIGN_OR_RETURN(const Dims listed,
+                        context.Ints("perm", context.input(1)));
+  const int rank = context.type().rank();
   ABSL_RETURN_IF_ERROR(CheckLength("perm", listed.size(), rank));
   ABSL_ASSIGN_OR_RETURN(Dims perm, ResolveAxes("perm", listed, rank));
-  return call.Add(TransposeSpec{std::move(perm)}, {call.input()});
+  return context.Add(TransposeSpec{std::move(perm)}, {context.input()});
 }
 
-Expr Reduce(const Call& call, ReduceKind kind) {
-  ABSL_ASSIGN_OR_RETURN(const Dims listed, call.Ints("axes", call.input(1)));
+Expr Reduce(const OpContext& context, ReduceKind kind) {
+  ABSL_ASSIGN_OR_RETURN(const Dims listed,
+                        context.Ints("axes", context.input(1)));
   ReduceSpec spec{.kind = kind,
-                  .keep_dims = call.options<file::Reducer>().keep_dims(),
+                  .keep_dims = context.options<file::Reducer>().keep_dims(),
                   .noop_with_empty_axes = true};
-  const TensorType type = call.type();
+  const TensorType type = context.type();
   for (const int64_t entry : listed) {
     ABSL_ASSIGN_OR_RETURN(const int axis,
                           ResolveAxis("axes", entry, type.rank()));
     // TFLite allows repeats.
     if (std::ranges::count(spec.axes, axis) == 0) spec.axes.push_back(axis);
   }
-  if (type.quantization) spec.output_quantization = call.output().quantization;
-  return call.Add(std::move(spec), {call.input()});
+  if (type.quantization)
+    spec.output_quantization = context.output().quantization;
+  return context.Add(std::move(spec), {context.input()});
 }
 
-Expr ArgReduce(const Call& call, ReduceKind kind) {
-  ABSL_ASSIGN_OR_RETURN(const int64_t axis, call.OneInt("axis", call.input(1)));
-  return call.Cast(
-      call.Add(ReduceSpec{.kind = kind, .axes = {axis}}, {call.input()}),
-      call.output().dtype);
+Expr ArgReduce(const OpContext& context, ReduceKind kind) {
+  ABSL_ASSIGN_OR_RETURN(const int64_t axis,
+                        context.OneInt("axis", context.input(1)));
+  return context.Cast(
+      context.Add(ReduceSpec{.kind = kind, .axes = {axis}}, {context.input()}),
+      context.output().dtype);
 }
 
-Expr Pool(const Call& call, PoolKind kind) {
-  const auto& options = call.options<file::Pool>();
+Expr Pool(const OpContext& context, PoolKind kind) {
+  const auto& options = context.options<file::Pool>();
   ABSL_ASSIGN_OR_RETURN(const Activation activation,
                         ToActivation(options.fused()));
-  return call.Add(PoolSpec{.kind = kind,
-                           .layout = PoolLayout::kChannelsLast,
-                           .window = {options.window_h(), options.window_w()},
-                           .strides = {options.stride_h(), options.stride_w()},
-                           .padding = options.padding() == file::Padding::SAME
-                                          ? PoolPadding::kSameUpper
-                                          : PoolPadding::kValid,
-                           .activation = activation},
-                  {call.input()});
+  return context.Add(
+      PoolSpec{.kind = kind,
+               .layout = PoolLayout::kChannelsLast,
+               .window = {options.window_h(), options.window_w()},
+               .strides = {options.stride_h(), options.stride_w()},
+               .padding = options.padding() == file::Padding::SAME
+                              ? PoolPadding::kSameUpper
+                              : PoolPadding::kValid,
+               .activation = activation},
+      {context.input()});
 }
 
-Expr L2Normalize(const Call& call) {
-  const Expr x = call.Real();
-  const Expr norm = call.Add(
+Expr L2Normalize(const OpContext& context) {
+  const Expr x = context.Dequantized();
+  const Expr norm = context.Add(
       ReduceSpec{.kind = ReduceKind::kL2, .axes = {-1}, .keep_dims = true},
       {x});
-  return call.Activate(
-      call.Map(ElementOp::kDiv, {x, call.MapWith(ElementOp::kMax, norm, 1e-6)}),
-      call.options<file::L2Norm>().fused());
+  return context.Activate(
+      context.Map(ElementOp::kDiv,
+                  {x, context.MapWith(ElementOp::kMax, norm, 1e-6)}),
+      context.options<file::L2Norm>().fused());
 }
 
 template <typename Options>
-Expr Resize(const Call& call, ResizeMode mode) {
-  const auto& options = call.options<Options>();
-  ABSL_ASSIGN_OR_RETURN(const Dims size, call.Ints("size", call.input(1)));
+Expr Resize(const OpContext& context, ResizeMode mode) {
+  const auto& options = context.options<Options>();
+  ABSL_ASSIGN_OR_RETURN(const Dims size,
+                        context.Ints("size", context.input(1)));
   ABSL_RETURN_IF_ERROR(CheckLength("size", size.size(), 2));
-  const Dims from = call.type().shape;
+  const Dims from = context.type().shape;
   ABSL_RETURN_IF_ERROR(CheckLength("the input's shape", from.size(), 4));
   ResizeSpec spec{.shape = {from[0], size[0], size[1], from[3]},
                   .mode = mode,
@@ -128,32 +136,34 @@ Expr Resize(const Call& call, ResizeMode mode) {
                            ? ResizeCoordinates::kHalfPixel
                            : ResizeCoordinates::kHalfPixelForNearest;
   }
-  return call.Add(std::move(spec), {call.input()});
+  return context.Add(std::move(spec), {context.input()});
 }
 
-Expr Softmax(const Call& call) {
-  const float beta = call.options<file::Softmax>().beta();
-  return call.Add(SoftmaxSpec{}, {beta == 1 ? call.Real()
-                                            : call.MapWith(ElementOp::kMul,
-                                                           call.Real(), beta)});
+Expr Softmax(const OpContext& context) {
+  const float beta = context.options<file::Softmax>().beta();
+  return context.Add(
+      SoftmaxSpec{},
+      {beta == 1
+           ? context.Dequantized()
+           : context.MapWith(ElementOp::kMul, context.Dequantized(), beta)});
 }
 
-Expr LogSoftmax(const Call& call) {
-  return call.Add(SoftmaxSpec{.log = true}, {call.Real()});
+Expr LogSoftmax(const OpContext& context) {
+  return context.Add(SoftmaxSpec{.log = true}, {context.Dequantized()});
 }
 
-absl::StatusOr<Values> TopK(const Call& call) {
-  ABSL_RETURN_IF_ERROR(CheckLength("outputs", call.count_outputs(), 2));
-  ABSL_ASSIGN_OR_RETURN(const int64_t k, call.OneInt("k", call.input(1)));
+absl::StatusOr<Values> TopK(const OpContext& context) {
+  ABSL_RETURN_IF_ERROR(CheckLength("outputs", context.num_outputs(), 2));
+  ABSL_ASSIGN_OR_RETURN(const int64_t k, context.OneInt("k", context.input(1)));
   ABSL_ASSIGN_OR_RETURN(
       const Values best,
-      call.builder().AddMultiple(TopKSpec{.k = k}, {call.input()}));
-  return Collect({best[0], call.Cast(best[1], call.output(1).dtype)});
+      context.builder().AddMultiple(TopKSpec{.k = k}, {context.input()}));
+  return Collect({best[0], context.Cast(best[1], context.output(1).dtype)});
 }
 
 using enum file::Code;
 
-constexpr Operator kFamilyTable[] = {
+constexpr OpRegistration kFamilyTable[] = {
     {PAD, {2}, Pad},
     {PADV2, {2, 3}, Pad},
     {MIRROR_PAD, {2}, MirrorPad},
@@ -182,6 +192,6 @@ constexpr Operator kFamilyTable[] = {
 
 }  // namespace
 
-absl::Span<const Operator> FamilyOperators() { return kFamilyTable; }
+absl::Span<const OpRegistration> FamilyOperators() { return kFamilyTable; }
 
 }  // namespace tensord::formats::tflite_format

@@ -12,7 +12,7 @@
 
 namespace tensord::formats::tflite_format {
 
-class Call;
+class OpContext;
 
 // How many inputs an operator takes.
 struct Arity {
@@ -21,31 +21,32 @@ struct Arity {
 };
 inline constexpr Arity kOneOrMore = {1, kMaxListLength};
 
-struct Operator {
+struct OpRegistration {
   file::Code code;
   Arity inputs;
   // A result in floats is quantized if the file declares that. One in stored
   // values takes on the declared quantization, as it does in TFLite.
-  std::variant<Expr (*)(const Call&), absl::StatusOr<Values> (*)(const Call&)>
+  std::variant<Expr (*)(const OpContext&),
+               absl::StatusOr<Values> (*)(const OpContext&)>
       lower;
 };
 
 // Binds a lowering's further arguments, for a row of the table.
 template <auto kLower, auto... kArguments>
-auto With(const Call& call) {
-  return kLower(call, kArguments...);
+auto With(const OpContext& context) {
+  return kLower(context, kArguments...);
 }
 
 // The table's parts, each in the file that lowers its operators.
-absl::Span<const Operator> FamilyOperators();
-absl::Span<const Operator> MovementOperators();
-absl::Span<const Operator> ArithmeticOperators();
+absl::Span<const OpRegistration> FamilyOperators();
+absl::Span<const OpRegistration> MovementOperators();
+absl::Span<const OpRegistration> ArithmeticOperators();
 
 // Null if there is no row.
-inline const Operator* FindOperator(file::Code code) {
+inline const OpRegistration* FindOperator(file::Code code) {
   for (const auto part :
        {FamilyOperators(), MovementOperators(), ArithmeticOperators()}) {
-    for (const Operator& op : part) {
+    for (const OpRegistration& op : part) {
       if (op.code == code) return &op;
     }
   }

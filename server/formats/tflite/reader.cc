@@ -5,29 +5,29 @@
 
 #include "absl/status/status_macros.h"
 #include "server/formats/common/file.h"
-#include "server/formats/tflite/call.h"
-#include "server/formats/tflite/program.h"
+#include "server/formats/tflite/lower.h"
+#include "server/formats/tflite/subgraph.h"
 
 namespace tensord {
 namespace {
 
-using formats::tflite_format::Program;
+using formats::tflite_format::Subgraph;
 
 class TfliteModel final : public Model {
  public:
-  TfliteModel(std::unique_ptr<const std::string> bytes, Program program)
-      : Model(program.signature),
+  TfliteModel(std::unique_ptr<const std::string> bytes, Subgraph subgraph)
+      : Model(subgraph.signature),
         bytes_(std::move(bytes)),
-        program_(std::move(program)) {}
+        subgraph_(std::move(subgraph)) {}
 
   absl::StatusOr<Values> Build(absl::Span<const std::optional<Value>> inputs,
                                GraphBuilder& builder) const override {
-    return Lower(program_, inputs, builder);
+    return Lower(subgraph_, inputs, builder);
   }
 
  private:
   std::unique_ptr<const std::string> bytes_;  // The nodes' options lie in it.
-  Program program_;
+  Subgraph subgraph_;
 };
 
 }  // namespace
@@ -36,9 +36,9 @@ absl::StatusOr<std::unique_ptr<const Model>> ReadTfliteModel(
     const std::filesystem::path& file) {
   auto bytes = std::make_unique<std::string>();
   ABSL_ASSIGN_OR_RETURN(*bytes, formats::ReadModelFile(file, kMaxModelBytes));
-  ABSL_ASSIGN_OR_RETURN(Program program,
-                        formats::tflite_format::Translate(*bytes));
-  return std::make_unique<TfliteModel>(std::move(bytes), std::move(program));
+  ABSL_ASSIGN_OR_RETURN(Subgraph subgraph,
+                        formats::tflite_format::ReadSubgraph(*bytes));
+  return std::make_unique<TfliteModel>(std::move(bytes), std::move(subgraph));
 }
 
 }  // namespace tensord

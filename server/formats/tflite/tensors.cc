@@ -59,7 +59,7 @@ absl::StatusOr<std::optional<Quantization>> ReadQuantization(
 
 }  // namespace
 
-void SurveyTensor(const file::Tensor& tensor, Unsupported& unsupported) {
+void NoteUnsupported(const file::Tensor& tensor, Unsupported& unsupported) {
   if (!ToDType(tensor.type())) {
     const std::string_view name = file::EnumNameTensorType(tensor.type());
     unsupported.Add(
@@ -83,8 +83,9 @@ absl::StatusOr<std::optional<Dims>> DeclaredShape(const file::Tensor& tensor) {
   return shape;
 }
 
-absl::StatusOr<Tensor> TensorReader::Read(const file::Tensor& tensor) {
-  Tensor result{.dtype = ToDType(tensor.type()).value_or(DType::kFloat32)};
+absl::StatusOr<SubgraphTensor> TensorReader::Read(const file::Tensor& tensor) {
+  SubgraphTensor result{.dtype =
+                            ToDType(tensor.type()).value_or(DType::kFloat32)};
   ABSL_ASSIGN_OR_RETURN(result.quantization,
                         ReadQuantization(tensor, result.dtype));
   ABSL_ASSIGN_OR_RETURN(Dims shape, ReadList("rank", tensor.shape(), kMaxRank));

@@ -11,12 +11,12 @@
 #include "absl/container/btree_map.h"
 #include "absl/status/statusor.h"
 #include "server/formats/common/errors.h"
-#include "server/formats/tflite/program.h"
+#include "server/formats/tflite/subgraph.h"
 
 namespace tensord::formats::tflite_format {
 
 // Notes what tensord lacks to hold `tensor`.
-void SurveyTensor(const file::Tensor& tensor, Unsupported& unsupported);
+void NoteUnsupported(const file::Tensor& tensor, Unsupported& unsupported);
 
 // With Port::kAnyLength for what may vary. Nothing if the rank is unknown.
 absl::StatusOr<std::optional<Dims>> DeclaredShape(const file::Tensor& tensor);
@@ -27,8 +27,8 @@ class TensorReader {
   TensorReader(const file::Model& model, std::string_view bytes)
       : model_(model), bytes_(bytes) {}
 
-  // `tensor` has passed SurveyTensor().
-  absl::StatusOr<Tensor> Read(const file::Tensor& tensor);
+  // `tensor` has passed NoteUnsupported().
+  absl::StatusOr<SubgraphTensor> Read(const file::Tensor& tensor);
 
  private:
   absl::StatusOr<std::string_view> Buffer(uint32_t index) const;

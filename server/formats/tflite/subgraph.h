@@ -1,7 +1,7 @@
 // A TFLite file's main subgraph, checked and ready to be lowered.
 
-#ifndef TENSORD_SERVER_FORMATS_TFLITE_PROGRAM_H_
-#define TENSORD_SERVER_FORMATS_TFLITE_PROGRAM_H_
+#ifndef TENSORD_SERVER_FORMATS_TFLITE_SUBGRAPH_H_
+#define TENSORD_SERVER_FORMATS_TFLITE_SUBGRAPH_H_
 
 #include <optional>
 #include <string>
@@ -17,40 +17,40 @@
 
 namespace tensord::formats::tflite_format {
 
-struct Operator;
+struct OpRegistration;
 
 inline constexpr int kMaxTensors = 1 << 17;
 inline constexpr int kMaxNodes = 1 << 16;
 // Of all nodes' inputs and outputs together.
-inline constexpr int kMaxLinks = 1 << 20;
+inline constexpr int kMaxEdges = 1 << 20;
 
 // In place of a tensor's index.
 inline constexpr int kOmitted = -1;
 
-struct Tensor {
+struct SubgraphTensor {
   DType dtype = DType::kFloat32;
   std::optional<Quantization> quantization;
   std::optional<Constant> constant;
 };
 
-struct Node {
-  const Operator* op;
+struct SubgraphNode {
+  const OpRegistration* op;
   const file::Operator* source;
   Dims inputs;  // Each has a value by now, or is optional and kOmitted.
   Dims outputs;
-  std::string context;  // "node 3 (PAD): "
+  std::string label;  // "node 3 (PAD): "
 };
 
-struct Program {
+struct Subgraph {
   Signature signature;
-  std::vector<Tensor> tensors;
-  std::vector<Node> nodes;
+  std::vector<SubgraphTensor> tensors;
+  std::vector<SubgraphNode> nodes;
   Dims inputs;
   Dims outputs;
 };
 
 // `bytes` may hold anything, and must outlive the result.
-absl::StatusOr<Program> Translate(std::string_view bytes);
+absl::StatusOr<Subgraph> ReadSubgraph(std::string_view bytes);
 
 // A list that the file may leave out.
 template <typename T>
@@ -65,4 +65,4 @@ absl::StatusOr<Dims> ReadList(std::string_view field,
 
 }  // namespace tensord::formats::tflite_format
 
-#endif  // TENSORD_SERVER_FORMATS_TFLITE_PROGRAM_H_
+#endif  // TENSORD_SERVER_FORMATS_TFLITE_SUBGRAPH_H_

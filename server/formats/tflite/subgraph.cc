@@ -1,4 +1,4 @@
-#include "server/formats/tflite/program.h"
+#include "server/formats/tflite/subgraph.h"
 
 #include <algorithm>
 #include <utility>
@@ -45,44 +45,44 @@ std::string NameOf(const file::OperatorCode& code) {
                       : absl::StrCat("operator ", name);
 }
 
-class Translator {
+class SubgraphReader {
  public:
-  Translator(const file::Model& model, std::string_view bytes)
+  SubgraphReader(const file::Model& model, std::string_view bytes)
       : model_(model),
-        graph_(*model.subgraphs()->Get(0)),
+        source_(*model.subgraphs()->Get(0)),
         reader_(model, bytes) {}
 
-  absl::StatusOr<Program> Run() && {
-    ABSL_RETURN_IF_ERROR(Survey());
-    for (size_t i = 0; i < SizeOf(graph_.tensors()); ++i) {
-      ABSL_ASSIGN_OR_RETURN(Tensor tensor, reader_.Read(source(i)),
+  absl::StatusOr<Subgraph> Run() && {
+    ABSL_RETURN_IF_ERROR(CheckSupported());
+    for (size_t i = 0; i < SizeOf(source_.tensors()); ++i) {
+      ABSL_ASSIGN_OR_RETURN(SubgraphTensor tensor, reader_.Read(source(i)),
                             _.SetPrepend() << Label(i) << ": ");
       defined_.push_back(tensor.constant.has_value());
-      program_.tensors.push_back(std::move(tensor));
+      subgraph_.tensors.push_back(std::move(tensor));
     }
-    ABSL_ASSIGN_OR_RETURN(program_.inputs,
-                          Indices("inputs", graph_.inputs(), kMaxPorts));
-    for (const int64_t index : program_.inputs) {
-      program_.tensors[index].constant.reset();
+    ABSL_ASSIGN_OR_RETURN(subgraph_.inputs,
+                          Indices("inputs", source_.inputs(), kMaxPorts));
+    for (const int64_t index : subgraph_.inputs) {
+      subgraph_.tensors[index].constant.reset();
       defined_[index] = true;
     }
-    for (size_t i = 0; i < SizeOf(graph_.operators()); ++i) {
+    for (size_t i = 0; i < SizeOf(source_.operators()); ++i) {
       ABSL_RETURN_IF_ERROR(AddNode(i));
     }
-    ABSL_ASSIGN_OR_RETURN(program_.outputs,
-                          Indices("outputs", graph_.outputs(), kMaxPorts));
-    for (const int64_t index : program_.outputs) {
+    ABSL_ASSIGN_OR_RETURN(subgraph_.outputs,
+                          Indices("outputs", source_.outputs(), kMaxPorts));
+    for (const int64_t index : subgraph_.outputs) {
       if (!defined_[index]) return Invalid("nothing computes ", Label(index));
     }
     ABSL_RETURN_IF_ERROR(DescribePorts());
-    return std::move(program_);
+    return std::move(subgraph_);
   }
 
  private:
   using Names = flatbuffers::Vector<flatbuffers::Offset<file::TensorName>>;
 
   const file::Tensor& source(int64_t index) const {
-    return *graph_.tensors()->Get(index);
+    return *source_.tensors()->Get(index);
   }
 
   std::string Label(int64_t index) const {
@@ -92,14 +92,14 @@ class Translator {
   }
 
   // Reports all that is unsupported at once, before any other fault.
-  absl::Status Survey() const {
+  absl::Status CheckSupported() const {
     ABSL_RETURN_IF_ERROR(
-        CheckLimit("tensors", SizeOf(graph_.tensors()), kMaxTensors));
+        CheckLimit("tensors", SizeOf(source_.tensors()), kMaxTensors));
     ABSL_RETURN_IF_ERROR(
-        CheckLimit("nodes", SizeOf(graph_.operators()), kMaxNodes));
+        CheckLimit("nodes", SizeOf(source_.operators()), kMaxNodes));
     Unsupported unsupported;
-    for (size_t i = 0; i < SizeOf(graph_.operators()); ++i) {
-      const uint32_t index = graph_.operators()->Get(i)->opcode_index();
+    for (size_t i = 0; i < SizeOf(source_.operators()); ++i) {
+      const uint32_t index = source_.operators()->Get(i)->opcode_index();
       if (index >= SizeOf(model_.operator_codes())) {
         return Invalid("node ", i, ": opcode_index: ", index,
                        " is not below the number of codes, ",
@@ -108,8 +108,8 @@ class Translator {
       const file::OperatorCode& code = *model_.operator_codes()->Get(index);
       if (FindOperator(CodeOf(code)) == nullptr) unsupported.Add(NameOf(code));
     }
-    for (size_t i = 0; i < SizeOf(graph_.tensors()); ++i) {
-      SurveyTensor(source(i), unsupported);
+    for (size_t i = 0; i < SizeOf(source_.tensors()); ++i) {
+      NoteUnsupported(source(i), unsupported);
     }
     return unsupported.status();
   }
@@ -118,32 +118,32 @@ class Translator {
                                const flatbuffers::Vector<int32_t>* list,
                                int64_t limit, int64_t lowest = 0) {
     ABSL_ASSIGN_OR_RETURN(Dims indices, ReadList(field, list, limit));
-    links_ += indices.size();
+    edges_ += indices.size();
     ABSL_RETURN_IF_ERROR(
-        CheckLimit("nodes' inputs and outputs", links_, kMaxLinks));
+        CheckLimit("nodes' inputs and outputs", edges_, kMaxEdges));
     for (const int64_t index : indices) {
-      if (index < lowest || index >= std::ssize(program_.tensors)) {
+      if (index < lowest || index >= std::ssize(subgraph_.tensors)) {
         return Invalid(field, ": ", index, " is not one of the ",
-                       program_.tensors.size(), " tensors");
+                       subgraph_.tensors.size(), " tensors");
       }
     }
     return indices;
   }
 
   absl::Status AddNode(size_t position) {
-    const file::Operator* source = graph_.operators()->Get(position);
+    const file::Operator* source = source_.operators()->Get(position);
     const file::Code code =
         CodeOf(*model_.operator_codes()->Get(source->opcode_index()));
-    Node node{.op = FindOperator(code),
-              .source = source,
-              .context = absl::StrCat("node ", position, " (",
-                                      file::EnumNameCode(code), "): ")};
-    ABSL_RETURN_IF_ERROR(Link(node)).SetPrepend() << node.context;
-    program_.nodes.push_back(std::move(node));
+    SubgraphNode node{.op = FindOperator(code),
+                      .source = source,
+                      .label = absl::StrCat("node ", position, " (",
+                                            file::EnumNameCode(code), "): ")};
+    ABSL_RETURN_IF_ERROR(Connect(node)).SetPrepend() << node.label;
+    subgraph_.nodes.push_back(std::move(node));
     return absl::OkStatus();
   }
 
-  absl::Status Link(Node& node) {
+  absl::Status Connect(SubgraphNode& node) {
     const Arity arity = node.op->inputs;
     ABSL_ASSIGN_OR_RETURN(node.inputs, Indices("inputs", node.source->inputs(),
                                                kMaxListLength, kOmitted));
@@ -168,7 +168,7 @@ class Translator {
         Indices("outputs", node.source->outputs(), kMaxListLength));
     if (node.outputs.empty()) return Invalid("it has no outputs");
     for (const int64_t index : node.outputs) {
-      Tensor& tensor = program_.tensors[index];
+      SubgraphTensor& tensor = subgraph_.tensors[index];
       // An empty tensor cannot be told from a constant until it is written.
       if (tensor.constant && tensor.constant->type().elements() == 0) {
         tensor.constant.reset();
@@ -193,7 +193,7 @@ class Translator {
     ABSL_RETURN_IF_ERROR(CheckLimit("signature", SizeOf(names), kMaxPorts));
     std::vector<Port> ports;
     for (const int64_t index : indices) {
-      const Tensor& tensor = program_.tensors[index];
+      const SubgraphTensor& tensor = subgraph_.tensors[index];
       Port port{.dtype = tensor.dtype, .quantization = tensor.quantization};
       ABSL_ASSIGN_OR_RETURN(port.shape, DeclaredShape(source(index)),
                             _.SetPrepend() << Label(index) << ": ");
@@ -212,30 +212,30 @@ class Translator {
 
   absl::Status DescribePorts() {
     const file::SignatureDef* def = FindSignature();
-    Signature& signature = program_.signature;
+    Signature& signature = subgraph_.signature;
     signature.platform = "tensorflow_lite";
     ABSL_ASSIGN_OR_RETURN(
         signature.inputs,
-        Ports(program_.inputs, def ? def->inputs() : nullptr));
+        Ports(subgraph_.inputs, def ? def->inputs() : nullptr));
     ABSL_ASSIGN_OR_RETURN(
         signature.outputs,
-        Ports(program_.outputs, def ? def->outputs() : nullptr));
+        Ports(subgraph_.outputs, def ? def->outputs() : nullptr));
     return CheckPorts(signature);
   }
 
   const file::Model& model_;
-  const file::Subgraph& graph_;
+  const file::Subgraph& source_;
   TensorReader reader_;
-  Program program_;
+  Subgraph subgraph_;
   std::vector<bool> defined_;
-  uint64_t links_ = 0;
+  uint64_t edges_ = 0;
 };
 
 }  // namespace
 
-absl::StatusOr<Program> Translate(std::string_view bytes) {
+absl::StatusOr<Subgraph> ReadSubgraph(std::string_view bytes) {
   ABSL_ASSIGN_OR_RETURN(const file::Model* model, Verify(bytes));
-  return Translator(*model, bytes).Run();
+  return SubgraphReader(*model, bytes).Run();
 }
 
 absl::StatusOr<Dims> ReadList(std::string_view field,

@@ -1,31 +1,25 @@
-// Lowers a Program to a graph, node by node.
+// What an operator's lowering sees of its node: inputs, options and outputs.
 
-#ifndef TENSORD_SERVER_FORMATS_TFLITE_CALL_H_
-#define TENSORD_SERVER_FORMATS_TFLITE_CALL_H_
+#ifndef TENSORD_SERVER_FORMATS_TFLITE_OP_CONTEXT_H_
+#define TENSORD_SERVER_FORMATS_TFLITE_OP_CONTEXT_H_
 
-#include <optional>
-#include <string_view>
+#include <cstdint>
+#include <utility>
 
-#include "absl/types/span.h"
+#include "absl/status/statusor.h"
 #include "kernels/pool/pool.h"
 #include "server/formats/common/emitter.h"
-#include "server/formats/tflite/program.h"
+#include "server/formats/tflite/subgraph.h"
 
 namespace tensord::formats::tflite_format {
 
-// As Model::Build().
-absl::StatusOr<Values> Lower(const Program& program,
-                             absl::Span<const std::optional<Value>> inputs,
-                             GraphBuilder& builder);
-
-// One node, as its lowering sees it.
-class Call : public Emitter {
+class OpContext : public Emitter {
  public:
   // `inputs` holds kOmitted for what is left out.
-  Call(const Program& program, const Node& node, Values inputs,
-       GraphBuilder& builder)
+  OpContext(const Subgraph& subgraph, const SubgraphNode& node, Values inputs,
+            GraphBuilder& builder)
       : Emitter(builder),
-        program_(program),
+        subgraph_(subgraph),
         node_(node),
         inputs_(std::move(inputs)) {}
 
@@ -37,12 +31,12 @@ class Call : public Emitter {
   TensorType type(int index = 0) const { return builder().type(input(index)); }
 
   // An input as real numbers: FLOAT32 if it is quantized, else as it is.
-  Expr Real(int index = 0) const;
+  Expr Dequantized(int index = 0) const;
 
   // What the file declares of its outputs.
-  int64_t count_outputs() const { return std::ssize(node_.outputs); }
-  const Tensor& output(int index = 0) const {
-    return program_.tensors[node_.outputs[index]];
+  int64_t num_outputs() const { return std::ssize(node_.outputs); }
+  const SubgraphTensor& output(int index = 0) const {
+    return subgraph_.tensors[node_.outputs[index]];
   }
 
   // The node's options, or the defaults if the file leaves them out.
@@ -55,13 +49,13 @@ class Call : public Emitter {
   Expr Activate(const Expr& x, file::Fused fused) const;
 
   // Gives `x` the type that the file declares for an output.
-  Expr Conform(const Expr& x, int index = 0) const;
+  Expr ToOutputType(const Expr& x, int index = 0) const;
 
  private:
   static const void* EmptyTable();
 
-  const Program& program_;
-  const Node& node_;
+  const Subgraph& subgraph_;
+  const SubgraphNode& node_;
   Values inputs_;
 };
 
@@ -69,4 +63,4 @@ absl::StatusOr<Activation> ToActivation(file::Fused fused);
 
 }  // namespace tensord::formats::tflite_format
 
-#endif  // TENSORD_SERVER_FORMATS_TFLITE_CALL_H_
+#endif  // TENSORD_SERVER_FORMATS_TFLITE_OP_CONTEXT_H_
