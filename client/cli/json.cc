@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "client/cli/elements.h"
 #include "client/cpp/file.h"
 #include "nlohmann/json.hpp"
@@ -94,12 +94,60 @@ class Flattener {
   std::string bytes_;
 };
 
+// The string, comment or word that `text` starts with, or else its first byte.
+std::string_view FirstToken(std::string_view text) {
+  size_t size = 1;
+  if (text[0] == '"' || text[0] == '\'') {
+    while (size < text.size() && text[size] != text[0]) {
+      size += text[size] == '\\' ? 2 : 1;
+    }
+    ++size;
+  } else if (text.starts_with("//")) {
+    size = text.find_first_of("\r\n");
+  } else if (text.starts_with("/*")) {
+    const size_t end = text.find("*/", 2);
+    size = end == std::string_view::npos ? end : end + 2;
+  } else if (text[0] == '-' || absl::ascii_isalpha(text[0])) {
+    while (size < text.size() && absl::ascii_isalpha(text[size])) ++size;
+  }
+  return text.substr(0, size);
+}
+
+bool IsComment(std::string_view token) {
+  return token.starts_with("//") ||
+         (token.starts_with("/*") && token.ends_with("*/"));
+}
+
+std::string_view StandardSpelling(std::string_view token) {
+  if (token == "True") return "true";
+  if (token == "False") return "false";
+  if (token == "NaN" || token == "nan") return R"("NaN")";
+  if (token == "Infinity" || token == "inf") return R"("Infinity")";
+  if (token == "-Infinity" || token == "-inf") return R"("-Infinity")";
+  return token;
+}
+
 }  // namespace
+
+std::string ToStandardJson(std::string_view text) {
+  std::string json;
+  json.reserve(text.size());
+  while (!text.empty()) {
+    const std::string_view token = FirstToken(text);
+    text.remove_prefix(token.size());
+    if (IsComment(token)) {
+      // Errors keep their lines and columns.
+      for (const char c : token) json += c == '\n' ? c : ' ';
+    } else {
+      json += StandardSpelling(token);
+    }
+  }
+  return json;
+}
 
 absl::StatusOr<Json> ParseJson(std::string_view text) {
   try {
-    return Json::parse(text, nullptr, /*allow_exceptions=*/true,
-                       /*ignore_comments=*/true);
+    return Json::parse(ToStandardJson(text));
   } catch (const Json::exception& error) {
     // Leaves out the exception's number, and the echo of all that was last
     // read.
@@ -114,16 +162,7 @@ absl::StatusOr<Json> ParseJson(std::string_view text) {
 
 absl::StatusOr<Tensor> ParseJsonTensor(std::string_view text,
                                        std::optional<DType> dtype) {
-  // Python's words become JSON's, unless they are in quotes already.
-  std::vector<std::pair<std::string, std::string>> words = {{"True", "true"},
-                                                            {"False", "false"}};
-  for (const char* word :
-       {"NaN", "Infinity", "-Infinity", "nan", "inf", "-inf"}) {
-    const std::string quoted = absl::StrCat("\"", word, "\"");
-    words.insert(words.end(), {{word, quoted}, {quoted, quoted}});
-  }
-  ABSL_ASSIGN_OR_RETURN(const Json root,
-                        ParseJson(absl::StrReplaceAll(text, words)));
+  ABSL_ASSIGN_OR_RETURN(const Json root, ParseJson(text));
 
   TensorType type;
   const Json* first = &root;

@@ -4,6 +4,7 @@
 #define TENSORD_CLIENT_CLI_JSON_H_
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -12,7 +13,12 @@
 
 namespace tensord::client {
 
-// Allows comments. An error gives the line and column.
+// Rewrites what people and Python put in JSON as the standard has it: comments
+// become spaces, True and False lose their capital, and NaN and the infinities
+// get the quotes and spelling that Protobuf wants. Strings stay as they are.
+std::string ToStandardJson(std::string_view text);
+
+// Takes all that ToStandardJson() does. An error gives the line and column.
 absl::StatusOr<nlohmann::json> ParseJson(std::string_view text);
 
 // Reads a number, or nested lists of numbers, with NaN and Infinity as Python

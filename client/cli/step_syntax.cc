@@ -11,6 +11,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "client/cli/input.h"
+#include "client/cli/json.h"
 #include "client/cpp/file.h"
 #include "google/protobuf/json/json.h"
 
@@ -129,10 +130,10 @@ bool IsJson(std::string_view text) {
   return text.starts_with('[') || text.starts_with('{');
 }
 
-absl::Status AppendJson(std::string_view json, std::vector<v1::Step>& steps) {
-  json = absl::StripLeadingAsciiWhitespace(
-      absl::StripPrefix(json, "\xEF\xBB\xBF"));
-  const bool list = json.starts_with('[');
+absl::Status AppendJson(std::string_view text, std::vector<v1::Step>& steps) {
+  const std::string json =
+      ToStandardJson(absl::StripPrefix(text, "\xEF\xBB\xBF"));
+  const bool list = absl::StripLeadingAsciiWhitespace(json).starts_with('[');
   v1::RunRequest request;
   ABSL_RETURN_IF_ERROR(ParseMessage(
       absl::StrCat(R"({"steps":)", list ? "" : "[", json, list ? "}" : "]}"),
@@ -213,6 +214,14 @@ std::string ValueName(v1::Step step, std::string_view option) {
 }
 
 absl::Status ParseMessage(std::string_view json, Message& message) {
+  // JavaScript writes NaN and the infinities as null, which Protobuf would take
+  // for a number that is not given: a pad would fill with 0.
+  std::string dense(json);
+  std::erase_if(dense, absl::ascii_isspace);
+  if (absl::StrContains(dense, R"("real":null)")) {
+    return Invalid(
+        "real: null is not a number; write NaN, Infinity or -Infinity");
+  }
   google::protobuf::json::ParseOptions options;
   options.case_insensitive_enum_parsing = true;
   return google::protobuf::json::JsonStringToMessage(json, &message, options);

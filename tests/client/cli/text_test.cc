@@ -110,6 +110,25 @@ TEST(StepSyntax, WordsJsonAndTheLibraryAgree) {
             want);
 }
 
+TEST(StepSyntax, JsonTakesNumbersThatAreNotFinite) {
+  for (const std::string number : {"NaN", "Infinity", "-Infinity", "-inf"}) {
+    const std::string want = Parse({"pad", "value=" + number});
+    EXPECT_THAT(want, HasSubstr("real: "));
+    EXPECT_EQ(Parse({R"({"pad": {"value": {"real": )" + number + "}}}"}), want);
+  }
+  EXPECT_THAT(Parse({R"({"pad": {"value": {"real": null}}})"}),
+              HasSubstr("null is not a number"));
+}
+
+TEST(Json, RewritesWordsAndCommentsButNotStrings) {
+  EXPECT_EQ(ToStandardJson(R"([inf, "inf \" // NaN", 1e-5, info])"),
+            R"(["Infinity", "inf \" // NaN", 1e-5, info])");
+  EXPECT_EQ(ToStandardJson("/*\"\n*/1// it's"), "   \n  1       ");
+  for (const char* unfinished : {"1 /* 2", "\"a\\", "-"}) {
+    EXPECT_EQ(ToStandardJson(unfinished), unfinished);
+  }
+}
+
 TEST(StepSyntax, ListsTheChoicesAfterAMistake) {
   EXPECT_THAT(Parse({"flip"}), HasSubstr("pad, reduce, transpose, pool"));
   EXPECT_THAT(Parse({"transpose", "axes=1"}), HasSubstr("options: perm"));

@@ -1,5 +1,6 @@
 """Each of tensorctl's commands but load."""
 
+import json
 import re
 import shlex
 
@@ -38,6 +39,13 @@ STEPS = {
 @pytest.mark.parametrize("command", STEPS)
 def test_steps(cli, command):
     assert cli.json(*shlex.split(command), "--json") == STEPS[command]
+
+
+@pytest.mark.parametrize("value", [-np.inf, np.inf, np.nan])
+def test_a_steps_file_as_python_writes_it(cli, value):
+    steps = json.dumps([{"pad": {"end": [1], "value": {"real": value}}}], indent=2)
+    (cli.folder / "steps.json").write_text(f"// One more element.\n{steps}\n")
+    assert_array_equal(cli.array("run", "[1, 2]", "steps.json"), [1, 2, value])
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
