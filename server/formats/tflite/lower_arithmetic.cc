@@ -1,10 +1,13 @@
 // The elementwise operators. Quantized tensors take part as real numbers.
 
+#include <optional>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "server/formats/tflite/op_context.h"
 #include "server/formats/tflite/operators.h"
+#include "server/formats/tflite/quantization.h"
+#include "server/formats/tflite/tensors.h"
 
 namespace tensord::formats::tflite_format {
 namespace {
@@ -22,6 +25,12 @@ Expr Accumulate(const OpContext& context, ElementOp op) {
     result = context.Map(op, {result, context.Dequantized(i)});
   }
   return result;
+}
+
+// Of truth values, the minimum is their conjunction.
+Expr Extremum(const OpContext& context, ElementOp op, ElementOp logical_op) {
+  return Accumulate(context,
+                    context.type().dtype == DType::kBool ? logical_op : op);
 }
 
 Expr Swapped(const OpContext& context, ElementOp op) {
@@ -71,17 +80,32 @@ Expr Cast(const OpContext& context) {
   return context.Cast(context.input(), context.output().dtype);
 }
 
-// OpContext::ToOutputType() does the rest.
-Expr ToReal(const OpContext& context) {
-  return context.Cast(context.Dequantized(), DType::kFloat32);
+// Gives real numbers, which OpContext::ToOutputType() quantizes, unless the
+// output is too wide for that.
+Expr Requantize(const OpContext& context) {
+  const SubgraphTensor& output = context.output();
+  ABSL_ASSIGN_OR_RETURN(std::optional<Quantization> from,
+                        WideQuantization(context.declared_input()),
+                        _.SetPrepend() << "input 0: ");
+  ABSL_ASSIGN_OR_RETURN(const std::optional<Quantization> to,
+                        WideQuantization(output),
+                        _.SetPrepend() << "output 0: ");
+  if (!from && !to) return context.Cast(context.Dequantized(), DType::kFloat32);
+
+  // FLOAT32 would lose the low bits of an INT32.
+  if (!from) from = context.type().quantization;
+  const Expr real = Dequantize(context, context.input(),
+                               from.value_or(Quantization()), DType::kFloat64);
+  if (to) return Quantize(context, real, *to, output.dtype);
+  return output.quantization ? real : context.Cast(real, DType::kFloat32);
 }
 
 using enum file::Code;
 
 constexpr OpRegistration kArithmeticTable[] = {
     {CAST, {1}, Cast},
-    {QUANTIZE, {1}, ToReal},
-    {DEQUANTIZE, {1}, ToReal},
+    {QUANTIZE, {1}, Requantize},
+    {DEQUANTIZE, {1}, Requantize},
     {ADD, {2}, With<Activated<file::Add>, kAdd>},
     {SUB, {2}, With<Activated<file::Sub>, kSub>},
     {MUL, {2}, With<Activated<file::Mul>, kMul>},
@@ -90,8 +114,8 @@ constexpr OpRegistration kArithmeticTable[] = {
     {FLOOR_DIV, {2}, With<Accumulate, kFloorDiv>},
     {FLOOR_MOD, {2}, With<Accumulate, kFloorMod>},
     {POW, {2}, With<Accumulate, kPow>},
-    {MINIMUM, {2}, With<Accumulate, kMin>},
-    {MAXIMUM, {2}, With<Accumulate, kMax>},
+    {MINIMUM, {2}, With<Extremum, kMin, kAnd>},
+    {MAXIMUM, {2}, With<Extremum, kMax, kOr>},
     {SQUARE, {1}, Square},
     {SQUARED_DIFFERENCE, {2}, Square},
     {NEG, {1}, With<Unary, kNeg>},

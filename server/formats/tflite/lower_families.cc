@@ -1,7 +1,6 @@
 // The operators that have a kernel of their own: the four families, the
 // resizes, softmax and top-k.
 
-#include <algorithm>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -39,15 +38,20 @@ absl::StatusOr<PadSpec> ReadPaddings(const OpContext& context) {
 // The constant is taken as a stored value, whatever its own quantization.
 Expr Pad(const OpContext& context) {
   ABSL_ASSIGN_OR_RETURN(PadSpec spec, ReadPaddings(context));
-  if (!context.Has(2)) return context.Add(std::move(spec), {context.input()});
+  if (!context.Has(2))
+    return context.Add(std::move(spec), {context.Relabelled()});
   return PadWith(context, context.input(), std::move(spec), context.input(2));
 }
 
 Expr MirrorPad(const OpContext& context) {
   ABSL_ASSIGN_OR_RETURN(PadSpec spec, ReadPaddings(context));
-  spec.mode = context.options<file::MirrorPad>().mode() == file::Mirror::REFLECT
-                  ? PadMode::kReflect
-                  : PadMode::kSymmetric;
+  const file::Mirror mode = context.options<file::MirrorPad>().mode();
+  if (mode != file::Mirror::REFLECT && mode != file::Mirror::SYMMETRIC) {
+    return Invalid("mode: ", static_cast<int>(mode),
+                   " is not REFLECT or SYMMETRIC");
+  }
+  spec.mode =
+      mode == file::Mirror::REFLECT ? PadMode::kReflect : PadMode::kSymmetric;
   return context.Add(std::move(spec), {context.input()});
 }
 
@@ -67,39 +71,43 @@ Expr Reduce(const OpContext& context, ReduceKind kind) {
                   .keep_dims = context.options<file::Reducer>().keep_dims(),
                   .noop_with_empty_axes = true};
   const TensorType type = context.type();
-  for (const int64_t entry : listed) {
-    ABSL_ASSIGN_OR_RETURN(const int axis,
-                          ResolveAxis("axes", entry, type.rank()));
-    // TFLite allows repeats.
-    if (std::ranges::count(spec.axes, axis) == 0) spec.axes.push_back(axis);
+  // Any axes reduce a scalar to itself.
+  if (type.rank() > 0) {
+    ABSL_ASSIGN_OR_RETURN(spec.axes, DistinctAxes("axes", listed, type.rank()));
   }
-  if (type.quantization)
+  if (type.quantization) {
     spec.output_quantization = context.output().quantization;
+  }
   return context.Add(std::move(spec), {context.input()});
 }
 
+template <typename Options>
 Expr ArgReduce(const OpContext& context, ReduceKind kind) {
   ABSL_ASSIGN_OR_RETURN(const int64_t axis,
                         context.OneInt("axis", context.input(1)));
-  return context.Cast(
-      context.Add(ReduceSpec{.kind = kind, .axes = {axis}}, {context.input()}),
-      context.output().dtype);
+  return context.ToIndexType<Options>(
+      context.Add(ReduceSpec{.kind = kind, .axes = {axis}}, {context.input()}));
 }
 
 Expr Pool(const OpContext& context, PoolKind kind) {
   const auto& options = context.options<file::Pool>();
   ABSL_ASSIGN_OR_RETURN(const Activation activation,
                         ToActivation(options.fused()));
+  const file::Padding padding = options.padding();
+  if (padding != file::Padding::SAME && padding != file::Padding::VALID) {
+    return Invalid("padding: ", static_cast<int>(padding),
+                   " is not SAME or VALID");
+  }
   return context.Add(
       PoolSpec{.kind = kind,
                .layout = PoolLayout::kChannelsLast,
                .window = {options.window_h(), options.window_w()},
                .strides = {options.stride_h(), options.stride_w()},
-               .padding = options.padding() == file::Padding::SAME
+               .padding = padding == file::Padding::SAME
                               ? PoolPadding::kSameUpper
                               : PoolPadding::kValid,
                .activation = activation},
-      {context.input()});
+      {context.Relabelled()});
 }
 
 Expr L2Normalize(const OpContext& context) {
@@ -136,6 +144,13 @@ Expr Resize(const OpContext& context, ResizeMode mode) {
                            ? ResizeCoordinates::kHalfPixel
                            : ResizeCoordinates::kHalfPixelForNearest;
   }
+  // LiteRT finds positions in FLOAT32, but for this case, which it does in
+  // fixed point.
+  const bool fixed_point = mode == ResizeMode::kNearest &&
+                           context.type().dtype == DType::kUint8 &&
+                           spec.coordinates == ResizeCoordinates::kAsymmetric;
+  spec.arithmetic =
+      fixed_point ? ResizeArithmetic::kExact : ResizeArithmetic::kFloat32Step;
   return context.Add(std::move(spec), {context.input()});
 }
 
@@ -175,8 +190,8 @@ constexpr OpRegistration kFamilyTable[] = {
     {REDUCE_PROD, {2}, With<Reduce, ReduceKind::kProd>},
     {REDUCE_ANY, {2}, With<Reduce, ReduceKind::kAny>},
     {REDUCE_ALL, {2}, With<Reduce, ReduceKind::kAll>},
-    {ARG_MAX, {2}, With<ArgReduce, ReduceKind::kArgMax>},
-    {ARG_MIN, {2}, With<ArgReduce, ReduceKind::kArgMin>},
+    {ARG_MAX, {2}, With<ArgReduce<file::ArgMax>, ReduceKind::kArgMax>},
+    {ARG_MIN, {2}, With<ArgReduce<file::ArgMin>, ReduceKind::kArgMin>},
     {MAX_POOL_2D, {1}, With<Pool, PoolKind::kMax>},
     {AVERAGE_POOL_2D, {1}, With<Pool, PoolKind::kAverage>},
     {L2_POOL_2D, {1}, With<Pool, PoolKind::kRms>},

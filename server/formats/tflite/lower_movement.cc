@@ -1,10 +1,10 @@
 // The operators that shape, move or generate elements.
 
 #include <algorithm>
-#include <bit>
-#include <limits>
+#include <cmath>
+#include <cstring>
+#include <string_view>
 #include <utility>
-#include <vector>
 
 #include "absl/status/status_macros.h"
 #include "kernels/copy/concat.h"
@@ -17,18 +17,22 @@
 namespace tensord::formats::tflite_format {
 namespace {
 
-// Past either end of any axis.
-constexpr int64_t kUnbounded = std::numeric_limits<int64_t>::max();
-
 Expr Shape(const OpContext& context) {
-  return context.Cast(
-      context.builder().AddConstant(Constant::Of(context.type().shape)),
-      context.output().dtype);
+  return context.ToIndexType<file::Shape>(
+      context.builder().AddConstant(Constant::Of(context.type().shape)));
 }
 
 Expr Rank(const OpContext& context) {
   return context.Literal(int64_t{context.type().rank()},
                          context.output().dtype);
+}
+
+int64_t ProductOfPositive(DimsView lengths) {
+  int64_t product = 1;
+  for (const int64_t length : lengths) {
+    if (length > 0) product = SaturatingMul(product, length);
+  }
+  return product;
 }
 
 Expr Reshape(const OpContext& context) {
@@ -44,16 +48,24 @@ Expr Reshape(const OpContext& context) {
       shape.clear();  // How old writers say "a scalar".
     }
   }
+  // Beside a 0, any length would do for the -1. TFLite leaves out the zeros on
+  // both sides, so that [0, 2, 3] as [0, -1] is [0, 6].
+  if (auto* open = std::ranges::find(shape, -1);
+      open != shape.end() && std::ranges::count(shape, 0) > 0) {
+    *open = ProductOfPositive(context.type().shape) / ProductOfPositive(shape);
+  }
   return ReshapeInferring(context, context.input(), std::move(shape));
 }
 
 Expr SqueezeAxes(const OpContext& context) {
   ABSL_ASSIGN_OR_RETURN(
-      const Dims axes,
+      const Dims listed,
       ReadList("squeeze_dims", context.options<file::Squeeze>().axes(),
                kMaxRank));
-  return axes.empty() ? SqueezeAll(context, context.input())
-                      : Squeeze(context, context.input(), axes);
+  if (listed.empty()) return SqueezeAll(context, context.input());
+  ABSL_ASSIGN_OR_RETURN(const Dims axes, DistinctAxes("squeeze_dims", listed,
+                                                      context.type().rank()));
+  return Squeeze(context, context.input(), axes);
 }
 
 // Of an operator that takes a tensor and a list.
@@ -75,8 +87,58 @@ Expr ZerosLike(const OpContext& context) {
   return Expand(context, context.Literal(0.0, type.dtype), type.shape);
 }
 
+absl::StatusOr<float> OneFloat(const OpContext& context, std::string_view field,
+                               int index) {
+  ABSL_ASSIGN_OR_RETURN(
+      const Scalar value,
+      context.OneScalar(field,
+                        context.Cast(context.input(index), DType::kFloat32)));
+  return static_cast<float>(ToDouble(value));
+}
+
+// TFLite counts in FLOAT32, where 0.1 / 0.01 is 10. In FLOAT64 those two floats
+// have a quotient just over 10, which would make 11 elements.
+Expr FloatRange(const OpContext& context) {
+  ABSL_ASSIGN_OR_RETURN(const float start, OneFloat(context, "start", 0));
+  ABSL_ASSIGN_OR_RETURN(const float limit, OneFloat(context, "limit", 1));
+  ABSL_ASSIGN_OR_RETURN(const float delta, OneFloat(context, "delta", 2));
+  const float steps = std::ceil((limit - start) / delta);
+  if (!std::isfinite(steps)) {
+    return Invalid("delta: no number of steps of ", delta, " leads from ",
+                   start, " to ", limit);
+  }
+  const auto count = static_cast<int64_t>(std::clamp(steps, 0.0F, 0x1p62F));
+
+  // It also adds up the steps one by one, rounding each sum. Only a loop can
+  // repeat that, so a range too long to keep in a plan gets exact multiples.
+  if (count > kMaxListLength) {
+    const Expr positions = Range(context, context.Int64(0),
+                                 context.Int64(count), context.Int64(1));
+    const Expr offsets = context.MapWith(
+        ElementOp::kMul, context.Cast(positions, DType::kFloat64), delta);
+    return context.Cast(context.MapWith(ElementOp::kAdd, offsets, start),
+                        DType::kFloat32);
+  }
+  return context.builder().AddConstant(
+      Constant({DType::kFloat32, {count}}, [&](std::byte* out) {
+        float sum = start;
+        for (int64_t i = 0; i < count; ++i, sum += delta) {
+          std::memcpy(out + i * sizeof sum, &sum, sizeof sum);
+        }
+      }));
+}
+
 Expr MakeRange(const OpContext& context) {
+  if (context.type().dtype == DType::kFloat32) return FloatRange(context);
   return Range(context, context.input(), context.input(1), context.input(2));
+}
+
+// Some options repeat the number of inputs or outputs, unless they are unset.
+absl::Status CheckCount(std::string_view field, int64_t stated,
+                        int64_t actual) {
+  if (stated == 0 || stated == actual) return absl::OkStatus();
+  return Invalid(field, ": ", stated, " is not the node's number of tensors, ",
+                 actual);
 }
 
 // Input `index` in the output's quantization.
@@ -107,7 +169,10 @@ Expr Concatenate(const OpContext& context) {
 }
 
 Expr Pack(const OpContext& context) {
-  return Join(context, context.options<file::Pack>().axis(),
+  const auto& options = context.options<file::Pack>();
+  ABSL_RETURN_IF_ERROR(CheckCount("values_count", options.count(),
+                                  std::ssize(context.inputs())));
+  return Join(context, options.axis(),
               /*on_new_axis=*/true);
 }
 
@@ -122,13 +187,19 @@ absl::StatusOr<Values> SplitEvenly(const OpContext& context, int input,
 }
 
 absl::StatusOr<Values> SplitInEqualParts(const OpContext& context) {
+  ABSL_RETURN_IF_ERROR(CheckCount("num_splits",
+                                  context.options<file::Split>().count(),
+                                  context.num_outputs()));
   ABSL_ASSIGN_OR_RETURN(const int64_t axis,
                         context.OneInt("axis", context.input()));
   return SplitEvenly(context, 1, axis);
 }
 
 absl::StatusOr<Values> Unpack(const OpContext& context) {
-  const int64_t axis = context.options<file::Unpack>().axis();
+  const auto& options = context.options<file::Unpack>();
+  ABSL_RETURN_IF_ERROR(
+      CheckCount("num", options.count(), context.num_outputs()));
+  const int64_t axis = options.axis();
   ABSL_ASSIGN_OR_RETURN(Values parts, SplitEvenly(context, 0, axis));
   for (Value& part : parts) {
     ABSL_ASSIGN_OR_RETURN(part, Squeeze(context, part, {axis}));
@@ -138,6 +209,9 @@ absl::StatusOr<Values> Unpack(const OpContext& context) {
 
 // One length may be -1, for whatever is left.
 absl::StatusOr<Values> SplitByLengths(const OpContext& context) {
+  ABSL_RETURN_IF_ERROR(CheckCount("num_splits",
+                                  context.options<file::SplitV>().count(),
+                                  context.num_outputs()));
   ABSL_ASSIGN_OR_RETURN(Dims lengths,
                         context.Ints("size_splits", context.input(1)));
   ABSL_ASSIGN_OR_RETURN(int64_t axis, context.OneInt("axis", context.input(2)));
@@ -152,102 +226,22 @@ absl::StatusOr<Values> SplitByLengths(const OpContext& context) {
   return Split(context, context.input(), axis, lengths);
 }
 
-Expr SliceBySize(const OpContext& context) {
-  ABSL_ASSIGN_OR_RETURN(const Dims begin,
-                        context.Ints("begin", context.input(1)));
-  ABSL_ASSIGN_OR_RETURN(const Dims size,
-                        context.Ints("size", context.input(2)));
-  const Dims shape = context.type().shape;
-  ABSL_RETURN_IF_ERROR(CheckLength("begin", begin.size(), shape.size()));
-  ABSL_RETURN_IF_ERROR(CheckLength("size", size.size(), shape.size()));
-  std::vector<Cut> cuts;
-  for (int64_t i = 0; i < std::ssize(shape); ++i) {
-    if (begin[i] < 0 || begin[i] > shape[i] || size[i] < -1 ||
-        size[i] > shape[i] - begin[i]) {
-      return Invalid("begin ", ToString(begin), " and size ", ToString(size),
-                     " do not lie within the shape ", ToString(shape));
-    }
-    cuts.push_back(
-        {i, begin[i], size[i] == -1 ? kUnbounded : begin[i] + size[i]});
-  }
-  return Slice(context, context.input(), cuts);
-}
-
-// NumPy's basic indexing. Bit i of each mask says what entry i of the index is:
-// an ellipsis, a new axis, a single position, or a slice that lacks a bound.
-Expr StridedSlice(const OpContext& context) {
-  const auto& options = context.options<file::StridedSlice>();
-  ABSL_ASSIGN_OR_RETURN(const Dims begin,
-                        context.Ints("begin", context.input(1)));
-  ABSL_ASSIGN_OR_RETURN(const Dims end, context.Ints("end", context.input(2)));
-  ABSL_ASSIGN_OR_RETURN(const Dims steps,
-                        context.Ints("strides", context.input(3)));
-  ABSL_RETURN_IF_ERROR(CheckLimit("begin", begin.size(), 2 * size_t{kMaxRank}));
-  ABSL_RETURN_IF_ERROR(CheckLength("end", end.size(), begin.size()));
-  ABSL_RETURN_IF_ERROR(CheckLength("strides", steps.size(), begin.size()));
-  const int entries = std::ssize(begin);
-  const uint32_t all = (1U << entries) - 1;
-  const uint32_t ellipses = options.ellipsis_mask() & all;
-  const uint32_t new_axes = options.new_axis_mask() & all & ~ellipses;
-  const Dims shape = context.type().shape;
-  const int spanned =
-      std::ssize(shape) - std::popcount(all & ~ellipses & ~new_axes);
-  if (spanned < 0 || std::popcount(ellipses) > 1) {
-    return Invalid("the index has too many entries or ellipses for the shape ",
-                   ToString(shape));
-  }
-
-  std::vector<Cut> cuts;
-  Dims dropped;  // Axes of the input.
-  Dims added;    // Axes of the output.
-  for (int i = 0, axis = 0; i < entries; ++i) {
-    const auto in = [i](uint32_t mask) { return (mask >> i & 1) != 0; };
-    if (in(ellipses)) {
-      axis += spanned;
-    } else if (in(new_axes)) {
-      added.push_back(axis - std::ssize(dropped) + std::ssize(added));
-    } else if (in(options.shrink_axis_mask())) {
-      if (begin[i] < -shape[axis] || begin[i] >= shape[axis]) {
-        return Invalid("begin: ", begin[i], " is out of range for length ",
-                       shape[axis]);
-      }
-      dropped.push_back(axis);
-      cuts.push_back(
-          {axis++, begin[i], begin[i] == -1 ? kUnbounded : begin[i] + 1});
-    } else {
-      Cut cut{axis++, begin[i], end[i], steps[i]};
-      if (options.offset() &&
-          __builtin_add_overflow(cut.begin, cut.end, &cut.end)) {
-        return Invalid("end: ", end[i], " overflows as an offset");
-      }
-      const int64_t ahead = cut.step > 0 ? kUnbounded : -kUnbounded;
-      if (in(options.begin_mask())) cut.begin = -ahead;
-      if (in(options.end_mask())) cut.end = ahead;
-      cuts.push_back(cut);
-    }
-  }
-  return Unsqueeze(
-      context, Squeeze(context, Slice(context, context.input(), cuts), dropped),
-      added);
-}
-
-Expr Reverse(const Emitter& emit, const Expr& x, DimsView axes) {
-  std::vector<Cut> cuts;
-  for (const int64_t axis : axes)
-    cuts.push_back({axis, kUnbounded, -kUnbounded, -1});
-  return Slice(emit, x, cuts);
+// The kernel takes only INT32 and INT64.
+Expr GatherIndices(const OpContext& context) {
+  if (context.type(1).dtype != DType::kInt16) return context.input(1);
+  return context.Cast(context.input(1), DType::kInt32);
 }
 
 Expr GatherOnAxis(const OpContext& context) {
   const auto& options = context.options<file::Gather>();
   int64_t batch_dims = options.batch_dims();
   if (batch_dims < 0) batch_dims += context.type(1).rank();
-  return Gather(context, context.input(), context.input(1), options.axis(),
-                batch_dims);
+  return Gather(context, context.input(), GatherIndices(context),
+                options.axis(), batch_dims);
 }
 
 Expr GatherNd(const OpContext& context) {
-  return context.Add(GatherSpec{}, {context.input(), context.input(1)});
+  return context.Add(GatherSpec{}, {context.input(), GatherIndices(context)});
 }
 
 template <typename Options>
@@ -268,7 +262,6 @@ constexpr OpRegistration kMovementTable[] = {
     {EXPAND_DIMS, {2}, With<ByList, Unsqueeze>},
     {BROADCAST_TO, {2}, With<ByList, Expand>},
     {TILE, {2}, With<ByList, Tile>},
-    {REVERSE_V2, {2}, With<ByList, Reverse>},
     {FILL, {2}, Fill},
     {ZEROS_LIKE, {1}, ZerosLike},
     {RANGE, {3}, MakeRange},
@@ -277,8 +270,6 @@ constexpr OpRegistration kMovementTable[] = {
     {UNPACK, {1}, Unpack},
     {SPLIT, {2}, SplitInEqualParts},
     {SPLIT_V, {3}, SplitByLengths},
-    {SLICE, {3}, SliceBySize},
-    {STRIDED_SLICE, {4}, StridedSlice},
     {GATHER, {2}, GatherOnAxis},
     {GATHER_ND, {2}, GatherNd},
     {DEPTH_TO_SPACE, {1}, With<MoveBlocks<file::DepthToSpace>, DepthToSpace>},

@@ -1,20 +1,25 @@
 #include "server/formats/tflite/op_context.h"
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "server/formats/tflite/quantization.h"
 
 namespace tensord::formats::tflite_format {
 
 Expr OpContext::Dequantized(int index) const {
   const std::optional<Quantization> quantization = type(index).quantization;
   if (!quantization) return input(index);
-  const Expr centred =
-      MapWith(ElementOp::kSub, Cast(input(index), DType::kFloat32),
-              int64_t{quantization->zero_point});
-  return MapWith(ElementOp::kMul, centred, quantization->scale);
+  return Dequantize(*this, input(index), *quantization, DType::kFloat32);
+}
+
+Expr OpContext::Relabelled() const {
+  return type().quantization ? ToOutputType(input()) : input();
 }
 
 Expr OpContext::Activate(const Expr& x, file::Fused fused) const {
@@ -31,11 +36,7 @@ Expr OpContext::ToOutputType(const Expr& x, int index) const {
   ABSL_ASSIGN_OR_RETURN(const TensorType computed, TypeOf(x));
   Expr stored = x;
   if (declared.quantization && IsFloat(computed.dtype)) {
-    const auto [scale, zero_point] = *declared.quantization;
-    const Expr steps =
-        Map(ElementOp::kRoundAway, {MapWith(ElementOp::kDiv, x, scale)});
-    stored = Cast(MapWith(ElementOp::kAdd, steps, int64_t{zero_point}),
-                  declared.dtype);
+    stored = Quantize(*this, x, *declared.quantization, declared.dtype);
   } else if (computed.dtype != declared.dtype) {
     return Invalid("output ", index, ": the model declares ", declared.dtype,
                    " but computes ", computed.dtype);
@@ -61,9 +62,21 @@ absl::StatusOr<Activation> ToActivation(file::Fused fused) {
     case file::Fused::RELU6:
       return Activation::kRelu6;
     default:
-      return Invalid("fused activation: number ", static_cast<int>(fused),
+      std::string name = file::EnumNameFused(fused);
+      if (name.empty()) name = absl::StrCat(static_cast<int>(fused));
+      return Invalid("fused activation: ", name,
                      " is not NONE, RELU, RELU_N1_TO_1 or RELU6");
   }
+}
+
+absl::StatusOr<Dims> DistinctAxes(std::string_view field, DimsView axes,
+                                  int rank) {
+  Dims distinct;
+  for (const int64_t given : axes) {
+    ABSL_ASSIGN_OR_RETURN(const int axis, ResolveAxis(field, given, rank));
+    if (std::ranges::count(distinct, axis) == 0) distinct.push_back(axis);
+  }
+  return distinct;
 }
 
 }  // namespace tensord::formats::tflite_format

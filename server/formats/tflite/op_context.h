@@ -4,6 +4,7 @@
 #define TENSORD_SERVER_FORMATS_TFLITE_OP_CONTEXT_H_
 
 #include <cstdint>
+#include <string_view>
 #include <utility>
 
 #include "absl/status/statusor.h"
@@ -33,7 +34,10 @@ class OpContext : public Emitter {
   // An input as real numbers: FLOAT32 if it is quantized, else as it is.
   Expr Dequantized(int index = 0) const;
 
-  // What the file declares of its outputs.
+  // What the file declares of its tensors.
+  const SubgraphTensor& declared_input(int index = 0) const {
+    return subgraph_.tensors[node_.inputs[index]];
+  }
   int64_t num_outputs() const { return std::ssize(node_.outputs); }
   const SubgraphTensor& output(int index = 0) const {
     return subgraph_.tensors[node_.outputs[index]];
@@ -44,6 +48,24 @@ class OpContext : public Emitter {
   const T& options() const {
     const T* table = node_.source->options_as<T>();
     return table != nullptr ? *table : *static_cast<const T*>(EmptyTable());
+  }
+
+  // The first input's stored values, under the output's quantization. That is
+  // how pads and pools find their zero and the bounds of their activation.
+  Expr Relabelled() const;
+
+  // Casts indices or lengths to the `output_type` of the options, if the node
+  // has any, and else to the type that its output declares.
+  template <typename Options>
+  Expr ToIndexType(const Expr& x) const {
+    switch (options<Options>().output_type()) {
+      case file::TensorType::INT32:
+        return Cast(x, DType::kInt32);
+      case file::TensorType::INT64:
+        return Cast(x, DType::kInt64);
+      default:
+        return Cast(x, output().dtype);
+    }
   }
 
   Expr Activate(const Expr& x, file::Fused fused) const;
@@ -60,6 +82,10 @@ class OpContext : public Emitter {
 };
 
 absl::StatusOr<Activation> ToActivation(file::Fused fused);
+
+// As ResolveAxes(), but drops repeats, which TFLite allows.
+absl::StatusOr<Dims> DistinctAxes(std::string_view field, DimsView axes,
+                                  int rank);
 
 }  // namespace tensord::formats::tflite_format
 

@@ -40,12 +40,13 @@ auto With(const OpContext& context) {
 // The table's parts, each in the file that lowers its operators.
 absl::Span<const OpRegistration> FamilyOperators();
 absl::Span<const OpRegistration> MovementOperators();
+absl::Span<const OpRegistration> SliceOperators();
 absl::Span<const OpRegistration> ArithmeticOperators();
 
 // Null if there is no row.
 inline const OpRegistration* FindOperator(file::Code code) {
-  for (const auto part :
-       {FamilyOperators(), MovementOperators(), ArithmeticOperators()}) {
+  for (const auto part : {FamilyOperators(), MovementOperators(),
+                          SliceOperators(), ArithmeticOperators()}) {
     for (const OpRegistration& op : part) {
       if (op.code == code) return &op;
     }

@@ -1,4 +1,10 @@
 // Reads TFLite models. docs/operators.md lists what is supported.
+//
+// Loading verifies the FlatBuffer and checks its wiring (subgraph.h). Then, for
+// each set of input types, the nodes are lowered in order (lower.h), each by
+// its row of the operator table (operators.h). An INT8 ADD with a fused RELU,
+// for one, becomes: dequantize both inputs, add, take the maximum with 0, and
+// quantize as the output declares. The planner joins those into one loop.
 
 #ifndef TENSORD_SERVER_FORMATS_TFLITE_READER_H_
 #define TENSORD_SERVER_FORMATS_TFLITE_READER_H_

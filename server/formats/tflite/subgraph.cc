@@ -41,7 +41,9 @@ std::string NameOf(const file::OperatorCode& code) {
                         Quote(flatbuffers::GetStringView(code.custom_code())));
   }
   const std::string_view name = file::EnumNameCode(CodeOf(code));
-  return name.empty() ? absl::StrCat("operator number ", CodeOf(code))
+  return name.empty() ? absl::StrCat("an operator newer than ",
+                                     file::EnumNameCode(file::Code::MAX),
+                                     " (code ", CodeOf(code), ")")
                       : absl::StrCat("operator ", name);
 }
 

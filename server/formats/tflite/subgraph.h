@@ -28,8 +28,9 @@ inline constexpr int kMaxEdges = 1 << 20;
 inline constexpr int kOmitted = -1;
 
 struct SubgraphTensor {
+  const file::Tensor* source;
   DType dtype = DType::kFloat32;
-  std::optional<Quantization> quantization;
+  std::optional<Quantization> quantization;  // Of UINT8, INT8 or INT16.
   std::optional<Constant> constant;
 };
 

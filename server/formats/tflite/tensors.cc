@@ -1,6 +1,7 @@
 #include "server/formats/tflite/tensors.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "absl/status/status_macros.h"
@@ -28,16 +29,28 @@ std::optional<DType> ToDType(file::TensorType type) {
 }
 
 // Writers put records of quantization on other types too, which mean nothing.
-size_t CountScales(const file::Tensor& tensor) {
+bool IsQuantizable(const file::Tensor& tensor) {
   using enum file::TensorType;
   const file::TensorType type = tensor.type();
-  if (type != UINT8 && type != INT8 && type != INT16) return 0;
-  return tensor.quantization() ? SizeOf(tensor.quantization()->scale()) : 0;
+  return type == UINT8 || type == INT8 || type == INT16;
+}
+
+void NoteUnsupportedQuantization(const file::Tensor& tensor,
+                                 Unsupported& unsupported) {
+  const file::Quantization* record = tensor.quantization();
+  if (record == nullptr) return;
+  if (SizeOf(record->scale()) > 1) unsupported.Add("quantization per channel");
+  if (record->details_type() != 0) {
+    unsupported.Add("blockwise, multi-axis or custom quantization");
+  }
 }
 
 absl::StatusOr<std::optional<Quantization>> ReadQuantization(
     const file::Tensor& tensor, DType dtype) {
-  if (CountScales(tensor) == 0) return std::nullopt;
+  if (tensor.quantization() == nullptr ||
+      SizeOf(tensor.quantization()->scale()) == 0) {
+    return std::nullopt;
+  }
   const file::Quantization& record = *tensor.quantization();
   const float scale = record.scale()->Get(0);
   if (scale == 0) {
@@ -52,9 +65,10 @@ absl::StatusOr<std::optional<Quantization>> ReadQuantization(
     return Invalid("quantization.zero_point: ", zero_point, " does not fit ",
                    dtype);
   }
-  const Quantization quantization{scale, static_cast<int32_t>(zero_point)};
-  ABSL_RETURN_IF_ERROR(Validate("quantization", quantization, dtype));
-  return quantization;
+  if (!std::isfinite(scale)) {
+    return Invalid("quantization.scale: ", scale, " must be finite and not 0");
+  }
+  return Quantization{scale, static_cast<int32_t>(zero_point)};
 }
 
 }  // namespace
@@ -67,10 +81,21 @@ void NoteUnsupported(const file::Tensor& tensor, Unsupported& unsupported) {
             ? absl::StrCat("type number ", +static_cast<int8_t>(tensor.type()))
             : absl::StrCat("type ", name));
   }
-  if (CountScales(tensor) > 1) unsupported.Add("quantization per channel");
+  if (IsQuantizable(tensor)) NoteUnsupportedQuantization(tensor, unsupported);
   if (tensor.is_variable()) unsupported.Add("variable tensors");
   if (tensor.sparsity() != nullptr) unsupported.Add("sparse tensors");
   if (tensor.external_buffer() != 0) unsupported.Add("external buffers");
+}
+
+absl::StatusOr<std::optional<Quantization>> WideQuantization(
+    const SubgraphTensor& tensor) {
+  if (!IsInteger(tensor.dtype) || IsQuantizable(*tensor.source)) {
+    return std::nullopt;
+  }
+  Unsupported unsupported;
+  NoteUnsupportedQuantization(*tensor.source, unsupported);
+  ABSL_RETURN_IF_ERROR(unsupported.status());
+  return ReadQuantization(*tensor.source, tensor.dtype);
 }
 
 absl::StatusOr<std::optional<Dims>> DeclaredShape(const file::Tensor& tensor) {
@@ -84,10 +109,15 @@ absl::StatusOr<std::optional<Dims>> DeclaredShape(const file::Tensor& tensor) {
 }
 
 absl::StatusOr<SubgraphTensor> TensorReader::Read(const file::Tensor& tensor) {
-  SubgraphTensor result{.dtype =
-                            ToDType(tensor.type()).value_or(DType::kFloat32)};
-  ABSL_ASSIGN_OR_RETURN(result.quantization,
-                        ReadQuantization(tensor, result.dtype));
+  SubgraphTensor result{
+      .source = &tensor,
+      .dtype = ToDType(tensor.type()).value_or(DType::kFloat32)};
+  if (IsQuantizable(tensor)) {
+    ABSL_ASSIGN_OR_RETURN(result.quantization,
+                          ReadQuantization(tensor, result.dtype));
+    ABSL_RETURN_IF_ERROR(
+        Validate(TensorType{result.dtype, {}, result.quantization}));
+  }
   ABSL_ASSIGN_OR_RETURN(Dims shape, ReadList("rank", tensor.shape(), kMaxRank));
   ABSL_ASSIGN_OR_RETURN(const std::string_view data, Buffer(tensor.buffer()));
   if (data.empty() && std::ranges::count(shape, 0) == 0) return result;

@@ -18,6 +18,12 @@ namespace tensord::formats::tflite_format {
 // Notes what tensord lacks to hold `tensor`.
 void NoteUnsupported(const file::Tensor& tensor, Unsupported& unsupported);
 
+// The quantization of an integer tensor of over 16 bits, or of UINT16. Only
+// QUANTIZE and DEQUANTIZE heed it: to the other operators, as in LiteRT, such a
+// tensor holds plain integers.
+absl::StatusOr<std::optional<Quantization>> WideQuantization(
+    const SubgraphTensor& tensor);
+
 // With Port::kAnyLength for what may vary. Nothing if the rank is unknown.
 absl::StatusOr<std::optional<Dims>> DeclaredShape(const file::Tensor& tensor);
 

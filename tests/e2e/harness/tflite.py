@@ -58,9 +58,10 @@ class Case:
             "outputs": indices[count:],
             "operators": [node],
         }
+        version = 2 if self.code == "BROADCAST_TO" else 1  # The first that LiteRT has.
         return {
             "version": 3,
-            "operator_codes": [{"code": self.code}],
+            "operator_codes": [{"code": self.code, "version": version}],
             "subgraphs": [graph],
             "buffers": buffers,
         }

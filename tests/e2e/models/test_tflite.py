@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from harness import docs
 from harness.inference import Client, assert_close
+from harness.random_tflite import MAKERS
 from harness.tflite import SCHEMA, Case, Quantized, stored, write_models
 
 RNG = np.random.default_rng(7)
@@ -17,6 +18,8 @@ P, Q = A > 0, B > 0
 BYTES = RNG.integers(-128, 128, (1, 4, 4, 3), np.int8)
 REAL = (BYTES + 3.0) * 0.25
 SMALL = Quantized(BYTES, 0.25, -3)
+NARROW = Quantized(np.int16([1, -5, 100, 0]), 2**-10, 0)
+WIDE = Quantized(np.int32([1024, -5120, 102400, 0]), 2**-20, 0)
 PADS = [[0, 0], [1, 2], [3, 0], [0, 1]]
 WINDOW = {
     "padding": "VALID",
@@ -120,6 +123,8 @@ CASES = [
     unary("CAST", lambda x: x.astype(np.int32)),
     Case("QUANTIZE", [X], [quantize(X, 0.03125, 100, np.uint8)], atol=0),
     Case("QUANTIZE", [SMALL], [quantize(REAL, 0.25, 125, np.uint8)], atol=0),
+    Case("QUANTIZE", [WIDE], [NARROW], atol=0),
+    Case("QUANTIZE", [NARROW], [WIDE], atol=0),
     Case("DEQUANTIZE", [SMALL], [np.float32(REAL)]),
     Case("DEQUANTIZE", [np.float16(X)], [np.float32(np.float16(X))]),
     binary("ADD", lambda x, y: (x + y).clip(0), y=Y[0, 0], Add={"fused": "RELU"}),
@@ -153,6 +158,7 @@ CASES = [
     binary("EQUAL", np.equal, A, abs(A)),
     binary("NOT_EQUAL", np.not_equal, A, abs(A)),
     binary("LESS", np.less, A, A[::-1]),
+    Case("LESS", [SMALL, Quantized(BYTES, 0.5, 0)], [BYTES * 0.5 > REAL]),
     binary("LESS_EQUAL", np.less_equal, A, A[::-1]),
     binary("GREATER", np.greater, A, A[::-1]),
     binary("GREATER_EQUAL", np.greater_equal, A, A[::-1]),
@@ -165,6 +171,7 @@ CASES = [
     Case("RANK", [X], [4]),
     Case("RESHAPE", [X, [-1, 8]], [X.reshape(-1, 8)]),
     Case("RESHAPE", [X], [X.reshape(8, -1)], {"Reshape": {"new_shape": [8, -1]}}),
+    Case("RESHAPE", [X[:0], [0, -1]], [X[:0].reshape(0, 96)]),
     Case("SQUEEZE", [RAMP], [RAMP[0, ..., 0]], {"Squeeze": {"axes": [0, -1]}}),
     Case("EXPAND_DIMS", [A, -1], [A[..., None]]),
     Case("BROADCAST_TO", [A, [2, 3, 5]], [np.stack([A, A])]),
@@ -173,6 +180,7 @@ CASES = [
     Case("FILL", [[2, 3], np.float32(7)], [np.full((2, 3), 7, np.float32)]),
     unary("ZEROS_LIKE", np.zeros_like),
     Case("RANGE", [9, -2, -3], [[9, 6, 3, 0]]),
+    Case("RANGE", np.float32([0, 0.1, 0.01]), [np.float32(np.arange(10) / 100)], fed=3),
     binary(
         "CONCATENATION", lambda *x: np.concatenate(x, -2), Concatenation={"axis": -2}
     ),
@@ -200,6 +208,8 @@ CASES = [
         new_axis_mask=4,
     ),
     strided(X[:1, 1:3], [0, 1], [1, 2], [1, 1], offset=True),
+    strided(X[:1, 2:], [0, -2], [1, 2], [1, 1], offset=True),
+    strided(X[:1, 0], [0, 3], [1, 4], [1, 1], begin_mask=2, shrink_axis_mask=2),
     Case(
         "GATHER",
         [X, [[3, 0], [1, 1]]],
@@ -213,6 +223,7 @@ CASES = [
         [A[range(3), [4, 0, 2]]],
         {"Gather": {"axis": 1, "batch_dims": 1}},
     ),
+    Case("GATHER", [A, np.int16([2, 0])], [A[[2, 0]]], fed=2),
     Case("GATHER_ND", [X, [[1, 3], [0, 2]]], [X[[1, 0], [3, 2]]]),
     Case(
         "SPACE_TO_DEPTH", [X], [blocks_to_depth(X)], {"SpaceToDepth": {"block_size": 2}}
@@ -248,3 +259,6 @@ def test_the_manual_lists_exactly_the_operators_that_load(start_server, tmp_path
     known = {code for code in codes if "not supported" not in index[code][1]}
     assert known == set().union(*docs.operators("TFLite").values())
     assert known == {case.code for case in CASES}
+    assert known == set(MAKERS)
+    for code in set(codes) - known - {"CUSTOM"}:
+        assert index[code][1].endswith(f"not supported: operator {code}")
