@@ -16,3 +16,6 @@ dependencies:
   - pyyaml=6
   - pip
   - mypy=1.20
+  # conda-forge has no build of it.
+  - pip:
+      - ai-edge-litert==2.3.*
