@@ -21,7 +21,8 @@ class UnaryLine final : public Line {
 
   void Send(const std::string& method, const absl::Cord& message,
             Done done) override {
-    auto* call = new Call{.done = std::move(done), .sent = ToBuffer(message)};
+    auto* call =
+        new UnaryCall{.done = std::move(done), .sent = ToBuffer(message)};
     connection_.Prepare(call->context,
                         absl::Now() + connection_.options().timeout);
     stub_.UnaryCall(&call->context, method, {}, &call->sent, &call->received,
@@ -36,7 +37,7 @@ class UnaryLine final : public Line {
   }
 
  private:
-  struct Call {
+  struct UnaryCall {
     Done done;
     grpc::ByteBuffer sent, received;
     grpc::ClientContext context = {};

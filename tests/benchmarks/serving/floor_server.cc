@@ -58,9 +58,9 @@ class Echo final : public grpc::Service {
 };
 
 class GatedEcho final : public grpc::CallbackGenericService {
-  class Call final : public grpc::ServerGenericBidiReactor {
+  class EchoCall final : public grpc::ServerGenericBidiReactor {
    public:
-    Call() { StartRead(&request_); }
+    EchoCall() { StartRead(&request_); }
 
     void OnReadDone(bool ok) override {
       if (!ok) return Finish(grpc::Status::CANCELLED);
@@ -78,7 +78,7 @@ class GatedEcho final : public grpc::CallbackGenericService {
 
   grpc::ServerGenericBidiReactor* CreateReactor(
       grpc::GenericCallbackServerContext*) override {
-    return new Call;
+    return new EchoCall;
   }
 };
 

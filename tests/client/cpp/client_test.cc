@@ -53,8 +53,8 @@ class FakeServer : private grpc::CallbackGenericService {
   int messages() const { return messages_; }
 
  private:
-  struct Call : grpc::ServerGenericBidiReactor {
-    Call(FakeServer& server, Context& context)
+  struct FakeCall : grpc::ServerGenericBidiReactor {
+    FakeCall(FakeServer& server, Context& context)
         : server(server), context(context) {
       StartRead(&buffer);
     }
@@ -76,7 +76,7 @@ class FakeServer : private grpc::CallbackGenericService {
   };
 
   grpc::ServerGenericBidiReactor* CreateReactor(Context* context) override {
-    return new Call(*this, *context);
+    return new FakeCall(*this, *context);
   }
 
   const Handler handler_;
