@@ -58,13 +58,13 @@ TEST(Inbox, ChargesWhatNoTurnCovers) {
   EXPECT_EQ(backlog.reserved(), 0);
 }
 
-TEST(Inbox, AFullBacklogTakesAWindowButNoMore) {
+TEST(Inbox, AFullBacklogTakesTwoWindowsButNoMore) {
   MemoryBudget backlog(0);
   Inbox inbox(backlog);
   inbox.Subscribe([] {});
   (void)inbox.Append(Bytes(Prefix(1 << 20)));
   const std::string window(kStreamWindow, 'x');
-  EXPECT_FALSE(inbox.Append(Bytes(window)));
+  EXPECT_FALSE(inbox.Append(Bytes(window + window)));
   EXPECT_TRUE(inbox.Append(Bytes(window)));
   EXPECT_EQ(inbox.state().excess, kStreamWindow);
 }

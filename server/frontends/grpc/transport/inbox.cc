@@ -86,7 +86,7 @@ void Inbox::Charge() {
   excess_ = std::max<int64_t>(held - kFreeBytes, 0) - charged_.bytes();
   if (excess_ > 0) {
     absl::StatusOr<Reservation> more = backlog_.Reserve(
-        excess_, held <= kStreamWindow + kFreeBytes ? kOverdraft : 0);
+        excess_, held <= 2 * kStreamWindow + kFreeBytes ? kOverdraft : 0);
     if (!more.ok()) return;
     charged_.Absorb(*std::move(more));
   } else {

@@ -34,8 +34,8 @@ struct MessagePrefix {
 // Thread-safe. The connection fills it, and the call empties it.
 class Inbox {
  public:
-  // Streams that hold no more than their window may overdraw the backlog by
-  // this much, so that stalled uploads cannot keep new calls out.
+  // Streams that hold no more than a small message and the window behind it may
+  // overdraw the backlog by this much. So stalled uploads keep no new call out.
   static constexpr int64_t kOverdraft = 32 << 20;
 
   // This much is free for each stream, so that a health check always fits.
