@@ -7,9 +7,12 @@ from pathlib import Path
 class Authority:
     """A new certificate authority, whose files go into `folder`."""
 
-    def __init__(self, folder: Path, name: str = "authority") -> None:
+    def __init__(
+        self, folder: Path, name: str = "authority", parent: "Authority | None" = None
+    ) -> None:
         self._folder = folder
-        self.certificate, self._key = self._create(name)
+        signer = ["-CA", parent.certificate, "-CAkey", parent._key] if parent else []
+        self.certificate, self._key = self._create(name, *signer)
 
     def issue(self, name: str) -> tuple[Path, Path]:
         """The certificate and key of a server or client called `name`."""

@@ -1,6 +1,7 @@
 """TLS and bearer tokens."""
 
 import shutil
+import socket
 import ssl
 
 import grpc
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from harness import wait_for
 from harness.certificates import Authority
+from harness.http2 import SETTINGS
 from harness.native import TRANSPOSE, Stub, describe, failure, request
 
 AS_LOCALHOST = ("grpc.ssl_target_name_override", "localhost")
@@ -50,6 +52,73 @@ def test_certificates_rotate_without_a_restart(start_server, tmp_path):
         lambda: not secure(server, new).Run.future(SMALL).exception(), "the new one"
     )
     connected.check()
+
+
+@pytest.mark.parametrize(
+    "name, fault",
+    [
+        ("localhost.pem", "empty"),
+        ("localhost.pem", "half"),
+        ("localhost.pem", "another's"),
+        ("localhost.key", "empty"),
+        ("localhost.key", "junk"),
+        ("localhost.key", "missing"),
+        ("clients.pem", "empty"),
+        ("clients.pem", "junk"),
+    ],
+)
+def test_a_tls_file_that_goes_bad_changes_nothing(start_server, tmp_path, name, fault):
+    authority = Authority(tmp_path)
+    friend = authority.issue("friend")
+    clients = shutil.copy(authority.certificate, tmp_path / "clients.pem")
+    flags = tls_flags(*authority.issue("localhost"))
+    server = start_server(*flags, f"--tls-client-ca={clients}")
+    file = tmp_path / name
+    contents = {
+        "empty": b"",
+        "half": file.read_bytes()[:300],
+        "junk": b"junk",
+        "another's": friend[0].read_bytes(),
+    }
+    if fault == "missing":
+        file.unlink()
+    else:
+        file.write_bytes(contents[fault])
+    server.wait_for_log("keeping the previous certificates")
+    secure(server, authority, friend).check()
+
+
+def test_the_clients_authority_may_be_an_intermediate_one(start_server, tmp_path):
+    root = Authority(tmp_path)
+    team = Authority(tmp_path, "team", parent=root)
+    flags = tls_flags(*root.issue("localhost"))
+    server = start_server(*flags, f"--tls-client-ca={team.certificate}")
+    secure(server, root, team.issue("friend")).check()
+    outsider = secure(server, root, root.issue("outsider"))
+    assert failure(outsider.check).startswith("UNAVAILABLE")
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_a_tls_session_speaks_http2_and_resumes(start_server, tmp_path, version):
+    authority = Authority(tmp_path)
+    flags = tls_flags(*authority.issue("localhost"))
+    server = start_server(*flags, f"--tls-client-ca={authority.certificate}")
+    context = ssl.create_default_context(cafile=authority.certificate)
+    context.verify_flags = ssl.VERIFY_DEFAULT
+    context.minimum_version = context.maximum_version = version
+    context.load_cert_chain(*authority.issue("friend"))
+    context.set_alpn_protocols(["http/1.1", "h2"])
+    session = None
+    for resumed in False, True:
+        with context.wrap_socket(
+            socket.create_connection(server.address.split(":"), timeout=20),
+            server_hostname="localhost",
+            session=session,
+        ) as connection:
+            assert connection.recv(9)[3] == SETTINGS
+            assert connection.selected_alpn_protocol() == "h2"
+            assert connection.session_reused == resumed
+            session = connection.session
 
 
 @pytest.mark.parametrize("fault", ["missing", "another's", "not PEM"])

@@ -1,5 +1,6 @@
 """Starting, reporting health, and stopping."""
 
+import contextlib
 import json
 import os
 import queue
@@ -13,10 +14,11 @@ import numpy as np
 import pytest
 from harness import BIN, ROOT, wait_for
 from harness.balancer import balancer
-from harness.http2 import RawClient
+from harness.callers import calling
+from harness.http2 import GOAWAY, RawClient, framed
 from harness.inference import Client, adder, amount_of, publish
 from harness.load import Load
-from harness.native import TRANSPOSE, Stub, failure, messages, request
+from harness.native import TRANSPOSE, Stub, failure, messages, pb, request
 from harness.server import CHANNEL_OPTIONS
 
 health = messages("grpc/health/v1/health.proto")
@@ -117,6 +119,51 @@ def test_a_json_log_is_one_object_a_line(start_server):
     assert all({"time", "level", "message"} <= event.keys() for event in events)
 
 
+@pytest.mark.parametrize("resumes", [False, True])
+def test_a_log_that_nobody_reads_holds_up_nothing(start_server, tmp_path, resumes):
+    os.mkfifo(tmp_path / "log")
+    pipe = os.open(tmp_path / "log", os.O_RDWR | os.O_NONBLOCK)
+    models = tmp_path / "models"
+    models.mkdir()
+    for i in range(12000):  # Megabytes of complaints.
+        (models / f"{'m' * 200}{i}.onnx").touch()
+    to_pipe = ["sh", "-c", f'exec "$@" 2>{tmp_path}/log', "sh"]
+    flags = [f"--model-repository={models}", "--drain-timeout=1s"]
+    server = start_server(*flags, launcher=to_pipe, wait=False)
+    log = bytearray()
+
+    def read_until(pattern):
+        def find():
+            with contextlib.suppress(BlockingIOError):
+                log.extend(os.read(pipe, 1 << 20))
+            return re.search(pattern, log)
+
+        return wait_for(find, f"{pattern} in the log")[1].decode()
+
+    server.address = read_until(rb"serving gRPC on (\S+)\n")
+    server.http_address = read_until(rb"probes on http://(\S+)\n")
+    wait_for(lambda: server.get("/readyz")[0] == 200, "readiness")
+    assert server.metric("tensord_log_lines_dropped_total") > 0
+    assert failure(server.stub.Run, b"\xff").startswith("INVALID_ARGUMENT")
+    if resumes:
+        assert int(read_until(rb"(\d+) lines were dropped")) > 0
+    server.process.terminate()
+    assert server.process.wait(10) == 0
+    os.close(pipe)
+
+
+def test_the_health_of_each_service(server):
+    def ask(method, service):
+        call = server.connect().unary_stream(f"/grpc.health.v1.Health/{method}")
+        message = health.HealthCheckRequest(service=service).SerializeToString()
+        return health.HealthCheckResponse.FromString(next(call(message))).status
+
+    for service in "", "tensord.v1.TensorService", "inference.GRPCInferenceService":
+        assert ask("Check", service) == ask("Watch", service) == SERVING
+    assert failure(ask, "Check", "other").startswith("NOT_FOUND")
+    assert ask("Watch", "other") == health.HealthCheckResponse.SERVICE_UNKNOWN
+
+
 def test_health_turns_bad_while_every_worker_is_stuck(start_server):
     server = start_server(
         *ONE_SLOW_WORKER, "--stall-timeout=200ms", "--drain-timeout=1s"
@@ -153,6 +200,51 @@ def test_what_was_admitted_is_finished(start_server):
     server.process.terminate()
     assert {call.code().name for call in calls} == {"OK"}
     assert server.process.wait(10) == 0
+
+
+def test_clients_leave_at_once_though_an_upload_goes_on(start_server):
+    old, new = start_server("--drain-timeout=1h"), start_server()
+    message = framed(SMALL.SerializeToString())
+    with (
+        RawClient(old.address) as slow,
+        grpc.insecure_channel(
+            f"ipv4:{old.address},{new.address}", CHANNEL_OPTIONS
+        ) as channel,
+    ):
+        upload = slow.open("Run")
+        slow.upload(upload, message[:10])
+        old.wait_for_metric("tensord_calls_accepted_total", 1)
+        stub = Stub(channel)
+        stub.check()
+        assert new.metric("tensord_requests_total") == 0
+        with calling(stub.check, "a client that never retries"):
+            old.process.terminate()
+            slow.wait_for_frame(GOAWAY)
+            wait_for(lambda: new.metric("tensord_requests_total"), "the other's turn")
+        slow.upload(upload, message[10:], end=True)
+        slow.wait_for_end(upload)
+        assert (
+            len(pb.RunResponse.FromString(slow.replies[upload][5:]).output.data) == 16
+        )
+    assert old.process.wait(10) == 0
+
+
+def test_a_call_that_crosses_the_goaway_is_served(start_server):
+    server = start_server()
+    with RawClient(server.address) as client:
+        server.process.terminate()
+        client.wait_for_frame(GOAWAY)
+        stream = client.call("Run", SMALL.SerializeToString())
+        client.wait_for_end(stream)
+        assert client.replies[stream]
+    assert server.process.wait(10) == 0
+
+
+def test_a_stopped_server_leaves_no_socket(start_server, tmp_path):
+    server = start_server(f"--listen=unix:{tmp_path}/socket")
+    server.process.terminate()
+    assert server.process.wait(10) == 0
+    assert not (tmp_path / "socket").exists()
 
 
 def test_idle_clients_do_not_delay_the_stop(start_server):
