@@ -148,7 +148,14 @@ class Trial {
     TensorType type = {port.dtype, port.shape.value_or(Dims(guess.rank, kOpen)),
                        port.quantization};
     std::ranges::replace(type.shape, kOpen, guess.length);
-    const absl::StatusOr<Value> value = builder_.AddInput(std::move(type));
+    // A request has elements to offer, which the builder refuses if they are
+    // many.
+    const auto unavailable = [](std::byte*) {
+      return absl::FailedPreconditionError("a trial has no elements");
+    };
+    const absl::StatusOr<Value> value =
+        exact ? builder_.AddInput(std::move(type), unavailable)
+              : builder_.AddInput(std::move(type));
     if (value.ok()) {
       tensor = {*value, exact, port.shape};
       return absl::OkStatus();
@@ -196,16 +203,15 @@ class Trial {
   absl::Status FindFaultDespiteGuess(const OutlineNode& node,
                                      absl::Span<const StandIn> inputs,
                                      const absl::Status& error) {
-    absl::Status fault;
-    if (node.rule == ShapeRule::kBroadcast && !BroadcastShapes(inputs)) {
-      fault = error;
-    } else if (node.rule == ShapeRule::kBroadcast) {
-      fault = LowerOnUnitLengths(node, inputs).status();
-    } else if (!HasFixedRanks(node.rule, inputs)) {
+    const bool broadcasts = node.rule == ShapeRule::kBroadcast;
+    if (broadcasts && !BroadcastShapes(inputs)) return error;
+    if (!broadcasts && !HasFixedRanks(node.rule, inputs))
       return absl::OkStatus();
-    } else if (node.rule == ShapeRule::kJoin) {
+    absl::Status fault;
+    if (broadcasts || node.rule == ShapeRule::kJoin) {
       fault = LowerOnUnitLengths(node, inputs).status();
     } else {
+      // An error that names no length reads the same for any.
       fault = LowerWithOpenLengths(node, inputs, 1).status();
       if (fault != LowerWithOpenLengths(node, inputs, 2).status()) {
         return absl::OkStatus();

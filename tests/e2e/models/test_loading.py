@@ -1,7 +1,5 @@
 """What loading a model finds out, and what it takes."""
 
-from pathlib import Path
-
 import numpy as np
 import onnx
 import pytest
@@ -23,10 +21,9 @@ def test_a_version_that_can_never_run_leaves_the_old_one(start_server, tmp_path)
 
 def test_a_model_that_can_never_run_stops_no_other(start_server, tmp_path):
     publish(tmp_path / "hopeless", HOPELESS)
-    publish(
-        tmp_path / "m",
-        "g (float[n] x) => (float[7, 11] y) <int64[2] s = {7, 11}> { y = Reshape (x, s) }",
-    )
+    picky = """g (float[n] x) => (float[7, 11] y)
+      <int64[2] s = {7, 11}> { y = Reshape (x, s) }"""
+    publish(tmp_path / "m", picky)
     client = Client(start_server(f"--model-repository={tmp_path}"))
     state, reason = client.index()["hopeless"]
     assert state == "UNAVAILABLE" and "FLOAT32 and INT64" in reason
@@ -36,7 +33,8 @@ def test_a_model_that_can_never_run_stops_no_other(start_server, tmp_path):
 def test_an_initializer_that_is_an_input_is_overridden_or_refused(
     start_server, tmp_path
 ):
-    graph = "g (float[1] x, float[1] w) => (float[1] y) <float[1] w = {2}> { y = Add (x, w) }"
+    graph = """g (float[1] x, float[1] w) => (float[1] y)
+      <float[1] w = {2}> { y = Add (x, w) }"""
     publish(tmp_path / "new", graph)
     old = publish(tmp_path / "old", graph)
     old.write_text(old.read_text().replace("ir_version: 9", "ir_version: 3"))
@@ -45,11 +43,6 @@ def test_an_initializer_that_is_an_input_is_overridden_or_refused(
     assert client.call("new", both)["y"] == 6
     assert "input 'w'" in refusal(client.call, "old", both)
     assert amount_of(client, "new") == amount_of(client, "old") == 2
-
-
-def peak_mib(server):
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
 def lookup(table, form):
@@ -76,9 +69,9 @@ def test_loading_holds_a_model_once(start_server, tmp_path, form):
         tmp_path / "m.onnx",
         save_as_external_data=form == "external",
     )
-    before = peak_mib(server)
+    before = server.status("VmHWM")
     client = Client(server)
     client.load_model("m")
-    assert peak_mib(server) - before < 1.5 * TABLE_MIB
+    assert server.status("VmHWM") - before < 1.5 * table.nbytes
     rows = np.array([0, len(table) - 1])
     np.testing.assert_array_equal(client.call("m", {"i": rows})["y"], table[rows])

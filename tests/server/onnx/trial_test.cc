@@ -81,6 +81,12 @@ TEST_F(OnnxTrial, TakesAnyErrorOfFixedShapesAsFinal) {
   EXPECT_THAT(Verdict("float[2, 3] x, float[n] z",
                       "r = Reshape (x, rows)  y = Add (r, z)"),
               HasSubstr("(Reshape)"));
+  const std::string by_elements = R"(
+      m = ReduceMax <keepdims = 0> (x)  s = Cast <to = 7> (m)
+      y = ReduceSum (x, s))";
+  EXPECT_EQ(Verdict("float[10] x", by_elements), "");
+  EXPECT_THAT(Verdict("float[1000] x", by_elements),
+              HasSubstr("decides a shape"));
   const ModelOr large = LoadGraph("float[1000] x", "y = Neg (x)");
   EXPECT_EQ(TryModel(*large.value()), absl::OkStatus());
   EXPECT_TRUE(absl::IsResourceExhausted(TryModel(**large, {.max_work = 999})));
