@@ -1,6 +1,7 @@
 #include "server/formats/tflite/lower.h"
 
 #include <cstdint>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -13,6 +14,20 @@ namespace {
 
 absl::StatusOr<Values> AsValues(const Expr& x) { return Collect({x}); }
 absl::StatusOr<Values> AsValues(absl::StatusOr<Values> all) { return all; }
+
+absl::StatusOr<Values> LowerOperator(const OpRegistration& op,
+                                     const OpContext& context) {
+  ABSL_ASSIGN_OR_RETURN(
+      Values results,
+      std::visit([&](auto lower) { return AsValues(lower(context)); },
+                 op.lower));
+  ABSL_RETURN_IF_ERROR(
+      CheckLength("outputs", context.num_outputs(), results.size()));
+  for (int i = 0; i < std::ssize(results); ++i) {
+    ABSL_ASSIGN_OR_RETURN(results[i], context.ToOutputType(results[i], i));
+  }
+  return results;
+}
 
 // Holds the values of a subgraph's tensors, during one build.
 class SubgraphLowerer {
@@ -33,18 +48,11 @@ class SubgraphLowerer {
   }
 
   absl::Status Lower(const SubgraphNode& node) {
-    builder_.set_context(node.label);
-    const OpContext context(subgraph_, node, Read(node.inputs), builder_);
     ABSL_ASSIGN_OR_RETURN(
         const Values results,
-        std::visit([&](auto lower) { return AsValues(lower(context)); },
-                   node.op->lower));
-    ABSL_RETURN_IF_ERROR(
-        CheckLength("outputs", node.outputs.size(), results.size()));
-    for (int i = 0; i < std::ssize(results); ++i) {
-      ABSL_ASSIGN_OR_RETURN(values_[node.outputs[i]],
-                            context.ToOutputType(results[i], i));
-    }
+        LowerNode(subgraph_, node, Read(node.inputs), builder_));
+    for (size_t i = 0; i < results.size(); ++i)
+      Write(node.outputs[i], results[i]);
     return absl::OkStatus();
   }
 
@@ -77,9 +85,19 @@ absl::StatusOr<Values> Lower(const Subgraph& subgraph,
     lowerer.Write(index, value);
   }
   for (const SubgraphNode& node : subgraph.nodes) {
-    ABSL_RETURN_IF_ERROR(lowerer.Lower(node)).SetPrepend() << node.label;
+    ABSL_RETURN_IF_ERROR(lowerer.Lower(node));
   }
   return lowerer.Read(subgraph.outputs);
+}
+
+absl::StatusOr<Values> LowerNode(const Subgraph& subgraph,
+                                 const SubgraphNode& node, Values inputs,
+                                 GraphBuilder& builder) {
+  builder.set_context(node.label);
+  const OpContext context(subgraph, node, std::move(inputs), builder);
+  ABSL_ASSIGN_OR_RETURN(Values results, LowerOperator(*node.op, context),
+                        _.SetPrepend() << node.label);
+  return results;
 }
 
 }  // namespace tensord::formats::tflite_format

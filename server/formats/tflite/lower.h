@@ -17,6 +17,12 @@ absl::StatusOr<Values> Lower(const Subgraph& subgraph,
                              absl::Span<const std::optional<Value>> inputs,
                              GraphBuilder& builder);
 
+// Takes a value for each of the node's inputs, or kOmitted, and returns its
+// outputs. Errors name the node.
+absl::StatusOr<Values> LowerNode(const Subgraph& subgraph,
+                                 const SubgraphNode& node, Values inputs,
+                                 GraphBuilder& builder);
+
 }  // namespace tensord::formats::tflite_format
 
 #endif  // TENSORD_SERVER_FORMATS_TFLITE_LOWER_H_

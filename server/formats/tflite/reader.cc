@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "server/formats/common/file.h"
 #include "server/formats/tflite/lower.h"
+#include "server/formats/tflite/outline.h"
 #include "server/formats/tflite/subgraph.h"
 
 namespace tensord {
@@ -24,6 +25,8 @@ class TfliteModel final : public Model {
                                GraphBuilder& builder) const override {
     return Lower(subgraph_, inputs, builder);
   }
+
+  formats::Outline MakeOutline() const override { return OutlineOf(subgraph_); }
 
  private:
   std::unique_ptr<const std::string> bytes_;  // The nodes' options lie in it.

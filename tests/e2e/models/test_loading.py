@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from harness.inference import Client, adder, amount_of, publish, refusal
+from harness.tflite import Case, write_models
 from onnx import helper, numpy_helper
 
 HOPELESS = """g (float[n] x) => (float[n] y) <int64[1] k = {2}> { y = Mul (x, k) }"""
@@ -28,6 +29,25 @@ def test_a_model_that_can_never_run_stops_no_other(start_server, tmp_path):
     state, reason = client.index()["hopeless"]
     assert state == "UNAVAILABLE" and "FLOAT32 and INT64" in reason
     assert client.call("m", {"x": np.zeros(77, np.float32)})["y"].shape == (7, 11)
+
+
+def test_a_tflite_model_is_tried_too(start_server, tmp_path):
+    x = np.zeros((2, 3), np.float32)
+    cases = {
+        "types": Case("MUL", [x, [2]], [x]),
+        "lengths": Case("ADD", [x, np.zeros(4, np.float32)], [x]),
+        "rank": Case("TRANSPOSE", [x, [0, 2, 1]], [x]),
+        "picky": Case("RESHAPE", [x, [7, 3]], [x]),
+    }
+    documents = {f"fixed_{name}": case.document() for name, case in cases.items()}
+    for name, case in cases.items():
+        documents[name] = case.document()
+        documents[name]["subgraphs"][0]["tensors"][0]["shape_signature"] = [-1, 3]
+    write_models(tmp_path, documents)
+    client = Client(start_server(f"--model-repository={tmp_path}"))
+    failed = {name for name, (_, why) in client.index().items() if "node 0 (" in why}
+    assert failed == documents.keys() - {"picky"}
+    assert client.call("picky", {"t0": np.zeros((7, 3), np.float32)})["t2"].size == 21
 
 
 def test_an_initializer_that_is_an_input_is_overridden_or_refused(
