@@ -8,9 +8,14 @@
 namespace tensord {
 
 Constant::Constant(TensorType type, absl::FunctionRef<void(std::byte*)> fill)
-    : type_(std::move(type)), data_(new std::byte[type_.bytes()]) {
-  fill(data_.get());
+    : type_(std::move(type)) {
+  std::shared_ptr<std::byte[]> data(new std::byte[type_.bytes()]);
+  fill(data.get());
+  data_ = std::move(data);
 }
+
+Constant::Constant(TensorType type, std::shared_ptr<const std::byte[]> data)
+    : type_(std::move(type)), data_(std::move(data)) {}
 
 Constant Constant::Of(DimsView values) {
   return Constant({DType::kInt64, {std::ssize(values)}}, [&](std::byte* out) {

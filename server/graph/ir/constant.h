@@ -20,6 +20,9 @@ class Constant {
   // `fill` writes the elements. `type` must be valid and of a bounded size.
   Constant(TensorType type, absl::FunctionRef<void(std::byte*)> fill);
 
+  // Shares elements that never change, and are aligned to their width.
+  Constant(TensorType type, std::shared_ptr<const std::byte[]> data);
+
   // An INT64 vector.
   static Constant Of(DimsView values);
 
@@ -44,7 +47,7 @@ class Constant {
 
  private:
   TensorType type_;
-  std::shared_ptr<std::byte[]> data_;
+  std::shared_ptr<const std::byte[]> data_;
   bool is_weight_ = false;
 };
 
