@@ -12,11 +12,12 @@
 namespace tensord {
 namespace {
 
+using formats::tflite_format::FileBytes;
 using formats::tflite_format::Subgraph;
 
 class TfliteModel final : public Model {
  public:
-  TfliteModel(std::unique_ptr<const std::string> bytes, Subgraph subgraph)
+  TfliteModel(FileBytes bytes, Subgraph subgraph)
       : Model(subgraph.signature),
         bytes_(std::move(bytes)),
         subgraph_(std::move(subgraph)) {}
@@ -29,7 +30,7 @@ class TfliteModel final : public Model {
   formats::Outline MakeOutline() const override { return OutlineOf(subgraph_); }
 
  private:
-  std::unique_ptr<const std::string> bytes_;  // The nodes' options lie in it.
+  FileBytes bytes_;  // The nodes' options lie in it.
   Subgraph subgraph_;
 };
 
@@ -37,10 +38,10 @@ class TfliteModel final : public Model {
 
 absl::StatusOr<std::unique_ptr<const Model>> ReadTfliteModel(
     const std::filesystem::path& file) {
-  auto bytes = std::make_unique<std::string>();
+  auto bytes = std::make_shared<std::string>();
   ABSL_ASSIGN_OR_RETURN(*bytes, formats::ReadModelFile(file, kMaxModelBytes));
   ABSL_ASSIGN_OR_RETURN(Subgraph subgraph,
-                        formats::tflite_format::ReadSubgraph(*bytes));
+                        formats::tflite_format::ReadSubgraph(bytes));
   return std::make_unique<TfliteModel>(std::move(bytes), std::move(subgraph));
 }
 

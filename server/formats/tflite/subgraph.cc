@@ -49,7 +49,7 @@ std::string NameOf(const file::OperatorCode& code) {
 
 class SubgraphReader {
  public:
-  SubgraphReader(const file::Model& model, std::string_view bytes)
+  SubgraphReader(const file::Model& model, const FileBytes& bytes)
       : model_(model),
         source_(*model.subgraphs()->Get(0)),
         reader_(model, bytes) {}
@@ -235,8 +235,8 @@ class SubgraphReader {
 
 }  // namespace
 
-absl::StatusOr<Subgraph> ReadSubgraph(std::string_view bytes) {
-  ABSL_ASSIGN_OR_RETURN(const file::Model* model, Verify(bytes));
+absl::StatusOr<Subgraph> ReadSubgraph(const FileBytes& bytes) {
+  ABSL_ASSIGN_OR_RETURN(const file::Model* model, Verify(*bytes));
   return SubgraphReader(*model, bytes).Run();
 }
 

@@ -3,6 +3,7 @@
 #ifndef TENSORD_SERVER_FORMATS_TFLITE_SUBGRAPH_H_
 #define TENSORD_SERVER_FORMATS_TFLITE_SUBGRAPH_H_
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -50,8 +51,11 @@ struct Subgraph {
   Dims outputs;
 };
 
+// A whole file. Constants keep it alive, since their elements stay in it.
+using FileBytes = std::shared_ptr<const std::string>;
+
 // `bytes` may hold anything, and must outlive the result.
-absl::StatusOr<Subgraph> ReadSubgraph(std::string_view bytes);
+absl::StatusOr<Subgraph> ReadSubgraph(const FileBytes& bytes);
 
 // A list that the file may leave out.
 template <typename T>

@@ -159,11 +159,18 @@ absl::StatusOr<Constant> TensorReader::Share(TensorType type,
   if (const auto found = constants_.find(key); found != constants_.end()) {
     return found->second.As(std::move(type));
   }
-  copied_ += data.size();
-  if (copied_ > bytes_.size()) return Invalid("its buffer overlaps another");
-  Constant constant(std::move(type), [&](std::byte* out) {
-    std::ranges::copy(data, reinterpret_cast<char*>(out));
-  });
+  used_ += data.size();
+  if (used_ > bytes_.size()) return Invalid("its buffer overlaps another");
+  const auto* elements = reinterpret_cast<const std::byte*>(data.data());
+  const bool in_place =
+      !data.empty() &&
+      reinterpret_cast<uintptr_t>(elements) % Width(type.dtype) == 0;
+  Constant constant =
+      in_place
+          ? Constant(type, std::shared_ptr<const std::byte[]>(file_, elements))
+          : Constant(type, [&](std::byte* out) {
+              std::copy_n(elements, data.size(), out);
+            });
   constants_.emplace(key, constant);
   return constant;
 }

@@ -30,8 +30,8 @@ absl::StatusOr<std::optional<Dims>> DeclaredShape(const file::Tensor& tensor);
 class TensorReader {
  public:
   // `model` has been verified, and `bytes` is its whole file.
-  TensorReader(const file::Model& model, std::string_view bytes)
-      : model_(model), bytes_(bytes) {}
+  TensorReader(const file::Model& model, const FileBytes& bytes)
+      : model_(model), file_(bytes), bytes_(*bytes) {}
 
   // `tensor` has passed NoteUnsupported().
   absl::StatusOr<SubgraphTensor> Read(const file::Tensor& tensor);
@@ -41,10 +41,11 @@ class TensorReader {
   absl::StatusOr<Constant> Share(TensorType type, std::string_view data);
 
   const file::Model& model_;
+  FileBytes file_;
   std::string_view bytes_;
   // By address and size, since many tensors may name one buffer.
   absl::btree_map<std::pair<const char*, size_t>, Constant> constants_;
-  size_t copied_ = 0;
+  size_t used_ = 0;
 };
 
 }  // namespace tensord::formats::tflite_format

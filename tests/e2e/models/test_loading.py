@@ -80,15 +80,35 @@ def lookup(table, form):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)])
 
 
-@pytest.mark.parametrize("form", ["initializer", "node", "external"])
+def write_tflite_lookup(folder, table):
+    """The table follows the FlatBuffer, as in TensorFlow's largest files."""
+    document = Case(
+        "GATHER", [table[:1], np.array([0, 1])], [table[:2]], fed=0
+    ).document()
+    graph = document["subgraphs"][0]
+    graph["inputs"] = [1]
+    for tensor, name in zip(graph["tensors"], ["table", "i", "y"], strict=True):
+        tensor["name"] = name
+    graph["tensors"][0]["shape"] = table.shape
+    document["buffers"][1] = {"offset": 4096, "size": table.nbytes}
+    write_models(folder, {"m": document})
+    with (folder / "m.tflite").open("r+b") as file:
+        file.seek(4096)
+        file.write(table.tobytes())
+
+
+@pytest.mark.parametrize("form", ["initializer", "node", "external", "tflite"])
 def test_loading_holds_a_model_once(start_server, tmp_path, form):
     server = start_server(f"--model-repository={tmp_path}", "--allow-model-control")
     table = np.random.default_rng(1).random((TABLE_MIB << 12, 64), np.float32)
-    onnx.save(
-        lookup(table, form),
-        tmp_path / "m.onnx",
-        save_as_external_data=form == "external",
-    )
+    if form == "tflite":
+        write_tflite_lookup(tmp_path, table)
+    else:
+        onnx.save(
+            lookup(table, form),
+            tmp_path / "m.onnx",
+            save_as_external_data=form == "external",
+        )
     before = server.status("VmHWM")
     client = Client(server)
     client.load_model("m")
