@@ -21,5 +21,7 @@ endfunction()
 tensord_protos(protos_native tensord/v1/tensord.proto)
 
 tensord_protos(protos_inference inference/inference.proto)
+tensord_protos(protos_explain tensord/v1/explain.proto)
+target_link_libraries(protos_explain PUBLIC protos_inference)
 tensord_protos(protos_health grpc/health/v1/health.proto)
 tensord_protos(protos_reflection grpc/reflection/v1/reflection.proto)

@@ -36,6 +36,9 @@ struct Usage {
   std::string details;  // Below the flags, with examples.
   std::vector<Flag> flags;
   int default_attempts = ClientOptions().max_attempts;
+
+  // The target of a flag that, if it is given, lifts `min_arguments`.
+  const std::string* min_arguments_unless = nullptr;
 };
 
 inline constexpr int kManyArguments = 4096;

@@ -133,7 +133,8 @@ std::optional<std::string> FindMistake(const Usage& usage,
       return absl::StrCat(usage.name, " has no flag ", Quote(argument));
     }
   }
-  if (arguments.size() < usage.min_arguments) {
+  const std::string* const unless = usage.min_arguments_unless;
+  if (arguments.size() < usage.min_arguments && (!unless || unless->empty())) {
     return absl::StrCat(usage.name, " needs ", usage.arguments);
   }
   if (arguments.size() > usage.max_arguments) {

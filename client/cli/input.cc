@@ -15,6 +15,8 @@
 #include "client/cli/json.h"
 #include "client/cpp/file.h"
 #include "client/cpp/npy.h"
+#include "client/cpp/wire.h"
+#include "inference/inference.pb.h"
 
 namespace tensord::client {
 namespace {
@@ -57,6 +59,28 @@ absl::StatusOr<Tensor> ParseFile(std::string file, std::optional<DType> dtype) {
                    Quote(file.substr(0, 8)));
   }
   return ParseJsonTensor(file, dtype);
+}
+
+// Only a model's configuration lists the inputs that may be left out, and not
+// every server has one to give.
+void AddOptionalPorts(const Client& client, const InferRequest& which,
+                      std::vector<ModelMetadata::Port>& ports) {
+  inference::ModelConfigRequest request;
+  request.set_name(which.model);
+  request.set_version(which.version);
+  const auto response = wire::Call<inference::ModelConfigResponse>(
+      client.channel(), wire::InferenceMethod("ModelConfig"), request, {});
+  if (!response.ok()) return;
+  for (const inference::ModelInput& input : response->config().input()) {
+    const std::optional<DType> dtype = FindDType([&](const DTypeInfo& info) {
+      return absl::StrCat("TYPE_", info.inference_name) ==
+             inference::DataType_Name(input.data_type());
+    });
+    if (dtype &&
+        !std::ranges::count(ports, input.name(), &ModelMetadata::Port::name)) {
+      ports.push_back({input.name(), {*dtype}});
+    }
+  }
 }
 
 }  // namespace
@@ -110,7 +134,8 @@ absl::StatusOr<InferRequest> ReadInferRequest(const Client& client,
   ABSL_ASSIGN_OR_RETURN(
       const ModelMetadata metadata,
       client.GetModelMetadata(request.model, request.version));
-  const auto& ports = metadata.inputs;
+  std::vector<ModelMetadata::Port> ports = metadata.inputs;
+  AddOptionalPorts(client, request, ports);
   for (const std::string& argument : arguments) {
     const size_t equals =
         Exists(argument) ? std::string::npos : argument.find('=');

@@ -42,6 +42,8 @@ class InputFlags {
  public:
   void AddTo(std::vector<Flag>& flags);
 
+  bool any_given() const { return !(dtype_ + shape_ + quantization_).empty(); }
+
   absl::StatusOr<Tensor> Read(const std::string& argument) const;
 
   // The same without the elements, which are then not made up.

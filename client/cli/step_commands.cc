@@ -5,6 +5,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "client/cli/command.h"
+#include "client/cli/explain_model.h"
 #include "client/cli/input.h"
 #include "client/cli/print.h"
 #include "client/cli/step_syntax.h"
@@ -127,20 +128,31 @@ Examples:
 class ExplainCommand final : public Command {
  public:
   Usage Describe() override {
-    Usage usage = {"explain",
-                   "INPUT STEP...",
-                   2,
-                   kManyArguments,
-                   "Show the kernels and shapes of a chain, without running it",
-                   absl::StrCat(kInputHelp, kStepHelp, R"(
+    Usage usage = {
+        "explain",
+        "INPUT STEP...",
+        2,
+        kManyArguments,
+        "Show the kernels and shapes of a chain or a model",
+        absl::StrCat(kInputHelp, kStepHelp, R"(
+With --model the arguments are that model's inputs, as for infer, and no steps.
+
 Examples:
   tensorctl explain 'float32[8,128,384]' reduce kind=mean axes=1
-  tensorctl explain images.npy steps.json)")};
+  tensorctl explain images.npy steps.json
+  tensorctl explain --model=letterbox 'uint8[1,1080,1920,3]' --time)"),
+        {{"--model", "MODEL[:VERSION]",
+          "Show that model's stages, and the nodes in each", &model_},
+         {"--time", "", "Run the model's stages, and show where the time goes",
+          &timed_}}};
+    usage.min_arguments_unless = &model_;
     input_.AddTo(usage.flags);
     return usage;
   }
 
   absl::Status Run(const ClientOptions& options, Arguments arguments) override {
+    if (!model_.empty()) return RunForModel(options, arguments);
+    if (timed_) return Invalid("--time: it needs --model");
     ABSL_ASSIGN_OR_RETURN(const auto steps, ParseSteps(arguments.subspan(1)));
     ABSL_ASSIGN_OR_RETURN(const TensorType type, input_.ReadType(arguments[0]));
     ABSL_ASSIGN_OR_RETURN(const Client client, Client::Create(options));
@@ -153,7 +165,24 @@ Examples:
   }
 
  private:
+  absl::Status RunForModel(const ClientOptions& options,
+                           Arguments arguments) const {
+    if (input_.any_given()) {
+      return Invalid(
+          "--dtype, --shape and --quantization: they are for a "
+          "chain's input, and cannot go with --model");
+    }
+    ABSL_ASSIGN_OR_RETURN(const Client client, Client::Create(options));
+    ABSL_ASSIGN_OR_RETURN(const InferRequest request,
+                          ReadInferRequest(client, model_, arguments));
+    ABSL_ASSIGN_OR_RETURN(const std::string table,
+                          ExplainModel(client, request, timed_));
+    return Print(table);
+  }
+
   InputFlags input_;
+  std::string model_;
+  bool timed_ = false;
 };
 
 }  // namespace

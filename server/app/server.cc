@@ -14,8 +14,10 @@
 #include "server/frontends/grpc/inference/infer.h"
 #include "server/frontends/grpc/inference/metadata.h"
 #include "server/frontends/grpc/transport/reflection.h"
+#include "server/runtime/compiled_model.h"
 #include "server/telemetry/log.h"
 #include "server/telemetry/process.h"
+#include "tensord/v1/explain.pb.h"
 #include "tensord/v1/tensord.pb.h"
 
 namespace tensord {
@@ -45,13 +47,14 @@ absl::Status Server::Start() {
       .path = options_.model_repository,
       .lone_name = options_.model_name,
       .poll_interval = options_.repository_poll,
-      .forget_plans = [this](std::string_view prefix) {
-        executor_.ForgetPlans(prefix);
+      .compile = [this](std::unique_ptr<const Model> model) {
+        return CompiledModel::Create(std::move(model), executor_);
       }};
   ABSL_ASSIGN_OR_RETURN(
       repository_, Repository::Open(std::move(repository), metrics_),
       _.SetPrepend() << "--model-repository=" << options_.model_repository
                      << ": ");
+  inference_.emplace(executor_, *repository_, metrics_);
   ABSL_RETURN_IF_ERROR(StartTransport());
   ABSL_RETURN_IF_ERROR(StartProbes()).SetPrepend()
       << "--metrics-listen=" << options_.metrics_listen << ": ";
@@ -110,17 +113,17 @@ rpc::Methods Server::Methods() {
   rpc::Methods methods;
   native_.AddMethods(methods);
   shared_memory_.AddMethods(methods);
-  rpc::oip::AddInferMethods(executor_, *repository_, shared_memory_, metrics_,
-                            methods);
+  rpc::oip::AddInferMethods(*inference_, shared_memory_, methods);
   rpc::oip::AddControlMethods(*repository_, options_.allow_model_control,
                               methods);
   rpc::oip::AddMetadataMethods(
-      *repository_,
+      *inference_,
       {[this] { return live(); }, [this] { return ready(); },
        options_.shared_memory},
       methods);
   rpc::AddReflection({v1::RunRequest::descriptor()->file(),
-                      inference::ModelInferRequest::descriptor()->file()},
+                      inference::ModelInferRequest::descriptor()->file(),
+                      v1::ExplainModelResponse::descriptor()->file()},
                      methods);
   return methods;
 }
@@ -130,7 +133,7 @@ absl::Status Server::StartTransport() {
     ABSL_RETURN_IF_ERROR(tls_.emplace(options_.tls).Reload());
   }
   const auto cancel = [this](Cancellation& cancellation) {
-    executor_.scheduler().Cancel(cancellation);
+    executor_.Cancel(cancellation);
   };
   const rpc::Transport::Options transport = {
       .calls = {.max_message_bytes = MaxMessageBytes(options_),

@@ -15,6 +15,7 @@
 #include "server/frontends/grpc/transport/transport.h"
 #include "server/runtime/executor.h"
 #include "server/serving/access/tokens.h"
+#include "server/serving/inference/service.h"
 #include "server/serving/repository/repository.h"
 #include "server/telemetry/metrics.h"
 #include "server/telemetry/probes.h"
@@ -69,6 +70,7 @@ class Server {
   Executor executor_;
   Trimmer trimmer_;
   std::unique_ptr<Repository> repository_;
+  std::optional<InferenceService> inference_;
   std::optional<Tokens> tokens_;
   std::optional<rpc::TlsCredentials> tls_;
   rpc::native::Service native_;

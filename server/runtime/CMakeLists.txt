@@ -1,3 +1,3 @@
 tensord_add_subdirectories()
 tensord_library(
-  server_graph_plan server_runtime_memory server_runtime_scheduler server_telemetry)
+  server_formats_common server_graph_plan server_runtime_memory server_runtime_scheduler server_telemetry)

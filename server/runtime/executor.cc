@@ -1,13 +1,30 @@
 #include "server/runtime/executor.h"
 
+#include <functional>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "server/graph/plan/planner.h"
 
 namespace tensord {
+namespace {
+
+std::vector<StageReport> Report(const Plan& plan,
+                                absl::Span<const Clock::duration> times) {
+  std::vector<StageReport> reports;
+  for (const Plan::Stage& stage : plan.stages()) {
+    reports.push_back(
+        {std::string(stage.operation), std::string(stage.implementation()),
+         stage.contexts, stage.result, stage.cost,
+         times.empty() ? Clock::duration() : times[reports.size()]});
+  }
+  return reports;
+}
+
+}  // namespace
 
 // A task on its way through the scheduler.
 class Executor::Execution final : public Job {
@@ -16,14 +33,20 @@ class Executor::Execution final : public Job {
             std::unique_ptr<Task> task)
       : executor_(executor), plan_(std::move(plan)), task_(std::move(task)) {}
 
-  absl::Status Admit() {
-    int64_t bytes = plan_->workspace_bytes() + task_->extra_bytes();
+  absl::Status Admit(int64_t extra_bytes) {
+    extra_bytes_ = extra_bytes;
+    int64_t bytes = plan_->workspace_bytes() + extra_bytes;
     for (int i = 0; i < std::ssize(plan_->inputs()); ++i) {
       if (!task_->InputInPlace(i)) bytes += plan_->inputs()[i].bytes();
     }
     for (int i = 0; i < std::ssize(plan_->outputs()); ++i) {
       if (!task_->OutputInPlace(i)) bytes += plan_->outputs()[i].bytes();
     }
+    // Apart, each might fit, and the caller be told to try again for ever.
+    if (bytes + plan_->footprint() > executor_.budget_.capacity()) {
+      return executor_.budget_.Reserve(bytes + plan_->footprint()).status();
+    }
+    ABSL_ASSIGN_OR_RETURN(plan_share_, plan_->Reserve(executor_.budget_));
     ABSL_ASSIGN_OR_RETURN(reservation_, executor_.budget_.Reserve(bytes));
     // It is best for the worker to copy the inputs, into its own cache. But a
     // message that waits would pin gRPC's buffers, which the budget cannot see.
@@ -42,10 +65,11 @@ class Executor::Execution final : public Job {
   void Run(ThreadPool& pool, int batch_size) override {
     result_.queued = Clock::now() - admitted_;
     result_.batch_size = batch_size;
-    if (absl::Status status = Compute(pool); !status.ok()) {
+    StoppablePool stoppable(pool, cancellation().requested);
+    if (absl::Status status = Compute(stoppable); !status.ok()) {
       return Abandon(std::move(status));
     }
-    result_.extra = reservation_.Split(task_->extra_bytes());
+    result_.extra = reservation_.Split(extra_bytes_);
     Finish(std::move(result_));
   }
 
@@ -64,18 +88,22 @@ class Executor::Execution final : public Job {
     return HeldBuffer{reservation_.Split(bytes), std::move(buffer)};
   }
 
+  absl::StatusOr<Tensor> TensorFor(const TensorType& type,
+                                   std::byte* in_place) {
+    if (in_place != nullptr) return Tensor(type, in_place);
+    ABSL_ASSIGN_OR_RETURN(HeldBuffer elements, Allocate(type.bytes()));
+    return Tensor(type, std::move(elements));
+  }
+
   absl::Status ReadInputs() {
     const Clock::time_point start = Clock::now();
     has_inputs_ = true;
-    absl::InlinedVector<std::byte*, 4> buffers;
     for (int i = 0; i < std::ssize(plan_->inputs()); ++i) {
-      HeldBuffer& input = inputs_.emplace_back();
-      if (!task_->InputInPlace(i)) {
-        ABSL_ASSIGN_OR_RETURN(input, Allocate(plan_->inputs()[i].bytes()));
-      }
-      buffers.push_back(input.data.get());
+      ABSL_ASSIGN_OR_RETURN(
+          Tensor input, TensorFor(plan_->inputs()[i], task_->InputInPlace(i)));
+      inputs_.push_back(std::move(input));
     }
-    ABSL_RETURN_IF_ERROR(task_->ReadInputs(buffers));
+    ABSL_RETURN_IF_ERROR(task_->ReadInputs(inputs_));
     result_.reading = Clock::now() - start;
     return absl::OkStatus();
   }
@@ -85,28 +113,26 @@ class Executor::Execution final : public Job {
       ABSL_RETURN_IF_ERROR(ReadInputs());
     }
     absl::InlinedVector<const std::byte*, 4> inputs;
-    for (int i = 0; i < std::ssize(inputs_); ++i) {
-      inputs.push_back(inputs_[i].data ? inputs_[i].data.get()
-                                       : task_->InputInPlace(i));
-    }
+    for (const Tensor& input : inputs_) inputs.push_back(input.data());
     absl::InlinedVector<std::byte*, 4> outputs;
     for (int i = 0; i < std::ssize(plan_->outputs()); ++i) {
-      HeldBuffer& output = result_.outputs.emplace_back();
-      if (!task_->OutputInPlace(i)) {
-        ABSL_ASSIGN_OR_RETURN(output, Allocate(plan_->outputs()[i].bytes()));
-      }
-      outputs.push_back(output.data ? output.data.get()
-                                    : task_->OutputInPlace(i));
+      ABSL_ASSIGN_OR_RETURN(Tensor output, TensorFor(plan_->outputs()[i],
+                                                     task_->OutputInPlace(i)));
+      outputs.push_back(output.data());
+      result_.outputs.push_back(std::move(output));
     }
     HeldBuffer workspace;
     if (plan_->workspace_bytes() > 0) {
       ABSL_ASSIGN_OR_RETURN(workspace, Allocate(plan_->workspace_bytes()));
     }
 
+    const bool timed = task_->goal() == Goal::kTimedStages;
+    std::vector<Clock::duration> times(timed ? plan_->stages().size() : 0);
     const Clock::time_point start = Clock::now();
-    ABSL_RETURN_IF_ERROR(
-        plan_->Run({inputs, outputs, workspace.data.get(), pool}));
+    ABSL_RETURN_IF_ERROR(plan_->Run(
+        {inputs, outputs, workspace.data.get(), pool}, absl::MakeSpan(times)));
     result_.computing = Clock::now() - start;
+    if (timed) result_.stages = Report(*plan_, times);
     for (const Plan::Stage& stage : plan_->stages()) {
       executor_.metrics_.CountKernelRun(stage.implementation());
     }
@@ -117,6 +143,7 @@ class Executor::Execution final : public Job {
   void Finish(absl::StatusOr<Result> result) {
     inputs_.clear();
     reservation_ = {};
+    plan_share_ = nullptr;
     task_->Finish(std::move(result));
   }
 
@@ -124,7 +151,9 @@ class Executor::Execution final : public Job {
   const std::shared_ptr<const Plan> plan_;
   const std::unique_ptr<Task> task_;
   Reservation reservation_;  // What has no buffer yet.
-  absl::InlinedVector<HeldBuffer, 1> inputs_;
+  SharedReservation::Share plan_share_;
+  int64_t extra_bytes_ = 0;
+  absl::InlinedVector<Tensor, 1> inputs_;
   bool has_inputs_ = false;
   Clock::time_point admitted_;
   Result result_;
@@ -135,6 +164,12 @@ Executor::Executor(const Options& options, Metrics& metrics)
       metrics_(metrics),
       budget_(options.memory_budget),
       buffers_(options.memory_budget),
+      plans_({.plan = {.backend = options.backend,
+                       .threads = options.threads,
+                       .budget = &budget_},
+              .limits = options.limits,
+              .max_waiting = options.max_queued},
+             scheduler_, std::bind_front(&Executor::Admit, this)),
       scheduler_(
           {.threads = options.threads,
            .batch = options.batch,
@@ -143,19 +178,17 @@ Executor::Executor(const Options& options, Metrics& metrics)
   ExportMetrics();
 }
 
-std::shared_ptr<const Plan> Executor::AddPlan(std::string key,
-                                              const Graph& graph) {
-  auto plan = std::make_shared<const Plan>(
-      *MakePlan(graph, {options_.backend, options_.threads}));
-  plans_.Insert(std::move(key), plan);
-  return plan;
-}
-
 void Executor::Admit(std::shared_ptr<const Plan> plan,
                      std::unique_ptr<Task> task, Jobs& jobs) {
+  const absl::StatusOr<int64_t> extra_bytes =
+      task->Accept(plan->inputs(), plan->outputs());
+  if (!extra_bytes.ok()) return task->Finish(extra_bytes.status());
+  if (task->goal() == Goal::kStages) {
+    return task->Finish(Result{.stages = Report(*plan, {})});
+  }
   auto execution =
       std::make_unique<Execution>(*this, std::move(plan), std::move(task));
-  if (absl::Status status = execution->Admit(); !status.ok()) {
+  if (absl::Status status = execution->Admit(*extra_bytes); !status.ok()) {
     return execution->Abandon(std::move(status));
   }
   jobs.push_back(std::move(execution));
@@ -166,6 +199,8 @@ void Executor::ExportMetrics() {
                   [this] { return options_.threads; });
   metrics_.Export("tensord_queue_depth", "Requests waiting for a worker.",
                   [this] { return scheduler_.queued(); });
+  metrics_.Export("tensord_plans_awaited", "Requests waiting for their plan.",
+                  [this] { return plans_.waiting(); });
   metrics_.Export("tensord_memory_budget_bytes", "The memory budget.",
                   [this] { return budget_.capacity(); });
   metrics_.Export("tensord_reserved_bytes",
@@ -176,7 +211,7 @@ void Executor::ExportMetrics() {
   metrics_.Export("tensord_plan_cache_hits_total", "Plans found in the cache.",
                   [this] { return plans_.stats().hits; });
   metrics_.Export("tensord_plan_cache_misses_total",
-                  "Plans not found in the cache.",
+                  "Plans not found in the cache, and so made.",
                   [this] { return plans_.stats().misses; });
   metrics_.Export("tensord_plan_cache_plans", "Plans in the cache.",
                   [this] { return plans_.stats().plans; });

@@ -6,8 +6,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
-#include <string_view>
 
 #include "absl/status/statusor.h"
 #include "base/memory_budget.h"
@@ -15,7 +13,7 @@
 #include "server/graph/ir/limits.h"
 #include "server/graph/plan/plan.h"
 #include "server/runtime/memory/buffer_pool.h"
-#include "server/runtime/plan_cache.h"
+#include "server/runtime/plan_provider.h"
 #include "server/runtime/scheduler/scheduler.h"
 #include "server/runtime/task.h"
 #include "server/telemetry/metrics.h"
@@ -37,23 +35,23 @@ class Executor {
   // `metrics` must outlive the executor, and not be scraped after it has gone.
   Executor(const Options& options, Metrics& metrics);
 
-  const Limits& limits() const { return options_.limits; }
-
-  // Null unless a plan was added under `key` and is still cached.
-  std::shared_ptr<const Plan> FindPlan(std::string_view key) {
-    return plans_.Find(key);
-  }
-  std::shared_ptr<const Plan> AddPlan(std::string key, const Graph& graph);
-  void ForgetPlans(std::string_view prefix) { plans_.Erase(prefix); }
-
   // Reserves all the memory that `task` will need and adds its job to `jobs`,
-  // for Submit(). If there is no room, finishes the task instead.
+  // for Submit(). If there is no room or nothing to run, finishes it instead.
   void Admit(std::shared_ptr<const Plan> plan, std::unique_ptr<Task> task,
              Jobs& jobs);
   void Submit(Jobs jobs, bool pipelined) {
     scheduler_.Submit(std::move(jobs), pipelined);
   }
 
+  // Finishes the tasks of `cancellation` with CANCELLED: at once if they are
+  // waiting for a plan or a worker, and soon if they are running.
+  void Cancel(Cancellation& cancellation) {
+    scheduler_.Cancel(cancellation);
+    plans_.Cancel(cancellation);
+  }
+
+  const Limits& limits() const { return options_.limits; }
+  PlanProvider& plans() { return plans_; }
   Scheduler& scheduler() { return scheduler_; }
   MemoryBudget& budget() { return budget_; }
   BufferPool& buffers() { return buffers_; }
@@ -65,10 +63,10 @@ class Executor {
 
   const Options options_;
   Metrics& metrics_;
-  PlanCache plans_;
   MemoryBudget budget_;
   BufferPool buffers_;
-  Scheduler scheduler_;
+  PlanProvider plans_;
+  Scheduler scheduler_;  // Last, since its jobs use all the others.
 };
 
 }  // namespace tensord

@@ -5,11 +5,11 @@
 
 namespace tensord {
 
-std::shared_ptr<const Plan> PlanCache::Find(std::string_view key) {
+std::shared_ptr<const Plan> PlanCache::Find(std::string_view key, Miss miss) {
   absl::MutexLock lock(mutex_);
   const auto found = index_.find(key);
   if (found == index_.end()) {
-    ++stats_.misses;
+    if (miss == Miss::kCounted) ++stats_.misses;
     return nullptr;
   }
   ++stats_.hits;

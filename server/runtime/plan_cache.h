@@ -16,8 +16,7 @@
 
 namespace tensord {
 
-// Thread-safe. Callers plan between Find() and Insert(), outside the lock, so a
-// slow plan delays nobody else. An evicted plan lives on while it is in use.
+// Thread-safe. An evicted plan lives on while it is in use.
 class PlanCache {
  public:
   struct Options {
@@ -36,7 +35,9 @@ class PlanCache {
   explicit PlanCache(const Options& options) : options_(options) {}
 
   // Null if there is none.
-  std::shared_ptr<const Plan> Find(std::string_view key);
+  enum class Miss { kCounted, kUncounted };
+  std::shared_ptr<const Plan> Find(std::string_view key,
+                                   Miss miss = Miss::kCounted);
 
   // Does nothing if `key` is there already, or the plan alone is too large.
   void Insert(std::string key, std::shared_ptr<const Plan> plan);

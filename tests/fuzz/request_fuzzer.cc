@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <future>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -18,6 +19,7 @@
 #include "server/frontends/grpc/inference/infer.h"
 #include "server/frontends/grpc/inference/shared_memory.h"
 #include "server/frontends/grpc/native/service.h"
+#include "server/runtime/compiled_model.h"
 #include "server/runtime/executor.h"
 #include "server/serving/repository/repository.h"
 #include "tensord/v1/tensord.pb.h"
@@ -47,12 +49,15 @@ class Services {
  public:
   Services() {
     absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
-    repository_ = *Repository::Open(
-        {.path = MODELS, .forget_plans = [](std::string_view) {}}, metrics_);
+    const auto compile = [this](std::unique_ptr<const Model> model) {
+      return CompiledModel::Create(std::move(model), executor_);
+    };
+    repository_ =
+        *Repository::Open({.path = MODELS, .compile = compile}, metrics_);
     while (!repository_->started()) std::this_thread::yield();
     native_.AddMethods(methods_);
-    oip::AddInferMethods(executor_, *repository_, shared_memory_, metrics_,
-                         methods_);
+    inference_.emplace(executor_, *repository_, metrics_);
+    oip::AddInferMethods(*inference_, shared_memory_, methods_);
   }
 
   // Any error but INTERNAL will do, or a reply that Protobuf can read.
@@ -78,6 +83,7 @@ class Services {
        .memory_budget = 64 << 20},
       metrics_};
   std::unique_ptr<Repository> repository_;
+  std::optional<InferenceService> inference_;
   native::Service native_{executor_, metrics_};
   oip::SharedMemory shared_memory_{false, metrics_};
   Methods methods_;

@@ -26,6 +26,10 @@ using Region = Plan::Place::Region;
 // than it costs to wake.
 constexpr int64_t kMinSplitCost = 3 * kTaskBytes;
 
+// So that a usual plan can be made while the requests that wait for it fill the
+// budget. Each worker makes one plan at a time.
+constexpr int64_t kUnreservedBytes = 256 << 10;
+
 int64_t TotalBytes(TensorTypes types) {
   int64_t bytes = 0;
   for (const TensorType& type : types) bytes += type.bytes();
@@ -136,7 +140,8 @@ class Planner {
   }
 
   absl::Status ReserveUpTo(int64_t bytes) {
-    if (options_.budget == nullptr || bytes <= reserved_.bytes()) {
+    const int64_t missing = bytes - kUnreservedBytes - reserved_.bytes();
+    if (options_.budget == nullptr || missing <= 0) {
       return absl::OkStatus();
     }
     if (bytes > options_.budget->capacity()) {
@@ -146,8 +151,7 @@ class Planner {
                        "the limit of ",
                        options_.budget->capacity(), " (--memory-budget)"));
     }
-    ABSL_ASSIGN_OR_RETURN(Reservation more,
-                          options_.budget->Reserve(bytes - reserved_.bytes()));
+    ABSL_ASSIGN_OR_RETURN(Reservation more, options_.budget->Reserve(missing));
     reserved_.Absorb(std::move(more));
     return absl::OkStatus();
   }

@@ -47,8 +47,8 @@ struct PlanOptions {
   WeightStore* weights = nullptr;
   KernelCache* kernels = nullptr;
 
-  // If given, tables are reserved here before they are made, and given back
-  // when the plan is returned. See Plan::Reserve().
+  // If given, tables past the first 256 KiB are reserved here before they are
+  // made, and given back when the plan is returned. See Plan::Reserve().
   MemoryBudget* budget = nullptr;
 
   // Computes on weights, and says when to stop.

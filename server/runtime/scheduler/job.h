@@ -29,6 +29,10 @@ class Job {
 
   virtual const Cancellation& cancellation() const = 0;
 
+  // An errand, such as planning, is work that requests wait for. It always runs
+  // on a worker, by itself, and no batch delay holds it up.
+  virtual bool is_errand() const { return false; }
+
   // `batch_size` counts the jobs dispatched together, this one included.
   virtual void Run(ThreadPool& pool, int batch_size) = 0;
 

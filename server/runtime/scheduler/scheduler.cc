@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <iterator>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -71,7 +72,7 @@ void Scheduler::Submit(Jobs jobs, bool pipelined) {
   {
     const Clock::time_point now = Clock::now();
     std::unique_lock lock(mutex_);
-    if (jobs.size() == 1 && !pipelined &&
+    if (jobs.size() == 1 && !pipelined && !jobs[0]->is_errand() &&
         queue_.MaySkip(jobs[0]->cost(), free_workers_ - skipping_, now)) {
       ++skipping_;
       lock.unlock();
@@ -80,12 +81,15 @@ void Scheduler::Submit(Jobs jobs, bool pipelined) {
       return;
     }
     for (std::unique_ptr<Job>& job : jobs) {
-      if (queue_.size() == options_.max_queued) break;
-      if (job->cancellation().requested) continue;
-      queue_.Push(std::move(job), now);
+      const bool errand = job->is_errand();
+      if (job->cancellation().requested ||
+          (!errand && queue_.size() == options_.max_queued)) {
+        continue;
+      }
+      (errand ? errands_ : queue_).Push(std::move(job), now);
       wakes = std::min(wakes + 1, free_workers_);
     }
-    queued_ = queue_.size();
+    CountQueued();
   }
   while (wakes-- > 0) wake_.notify_one();
 
@@ -107,7 +111,9 @@ void Scheduler::Cancel(Cancellation& cancellation) {
     const std::lock_guard lock(mutex_);
     cancellation.requested = true;
     removed = queue_.Remove(cancellation);
-    queued_ = queue_.size();
+    std::ranges::move(errands_.Remove(cancellation),
+                      std::back_inserter(removed));
+    CountQueued();
   }
   for (const std::unique_ptr<Job>& job : removed) job->Abandon(Cancelled());
 }
@@ -130,7 +136,7 @@ bool Scheduler::AreTiny(const Jobs& jobs) const {
   if (options_.batch.max_delay > Clock::duration::zero()) return false;
   int64_t total = 0;
   for (const std::unique_ptr<Job>& job : jobs) {
-    if (job->cost() > options_.tiny_cost) return false;
+    if (job->cost() > options_.tiny_cost || job->is_errand()) return false;
     total += job->cost();
   }
   return total <= kTinyJobsInline * options_.tiny_cost;
@@ -139,7 +145,7 @@ bool Scheduler::AreTiny(const Jobs& jobs) const {
 void Scheduler::RunBatch(absl::Span<std::unique_ptr<Job>> batch,
                          ThreadPool& pool) const {
   const int size = static_cast<int>(batch.size());
-  if (options_.on_batch) options_.on_batch(size);
+  if (options_.on_batch && !batch[0]->is_errand()) options_.on_batch(size);
   for (std::unique_ptr<Job>& job : batch) {
     if (job->cancellation().requested) {
       job->Abandon(Cancelled());
@@ -150,18 +156,33 @@ void Scheduler::RunBatch(absl::Span<std::unique_ptr<Job>> batch,
   }
 }
 
+BatchQueue::Decision Scheduler::Pop(Clock::time_point now) {
+  BatchQueue::Decision decision;
+  if (!errands_turn_ || errands_.size() == 0) {
+    decision = queue_.Pop(free_workers_, now);
+  }
+  const bool takes_errand = decision.batch.empty() && errands_.size() > 0;
+  errands_turn_ = !takes_errand;
+  return takes_errand ? errands_.Pop(free_workers_, now) : std::move(decision);
+}
+
+void Scheduler::CountQueued() {
+  queued_ = queue_.size();
+  backlog_ = queue_.size() + errands_.size();
+}
+
 void Scheduler::Work(int worker) {
   pthread_setname_np(pthread_self(), "tensord-worker");
   std::unique_lock lock(mutex_);
   while (true) {
     const Clock::time_point now = Clock::now();
-    BatchQueue::Decision decision = queue_.Pop(free_workers_, now);
+    BatchQueue::Decision decision = Pop(now);
     if (!decision.batch.empty()) {
-      queued_ = queue_.size();
+      CountQueued();
       --free_workers_;
       busy_since_[worker] = now;
       // What is left may be a batch that no sleeping worker has a timer for.
-      if (queued_ > 0 && free_workers_ > 0) wake_.notify_one();
+      if (backlog_ > 0 && free_workers_ > 0) wake_.notify_one();
       lock.unlock();
       RunBatch(absl::MakeSpan(decision.batch), *this);
       lock.lock();
@@ -185,12 +206,12 @@ bool Scheduler::Help(std::unique_lock<std::mutex>& lock) {
   const auto open = std::ranges::find_if(splits_, [](const Split* split) {
     return split->next_lane < split->lanes && split->next < split->count;
   });
-  if (open == splits_.end() || queued_ > 0) return false;
+  if (open == splits_.end() || backlog_ > 0) return false;
   Split& split = **open;
   const int lane = split.next_lane++;
   ++split.helpers;
   lock.unlock();
-  while (queued_ == 0 && split.RunNext(lane)) {
+  while (backlog_ == 0 && split.RunNext(lane)) {
   }
   lock.lock();
   if (--split.helpers == 0) split.helpers_left.notify_one();

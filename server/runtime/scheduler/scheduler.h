@@ -44,7 +44,8 @@ class Scheduler final : private ThreadPool {
   // Queues the jobs, and abandons with UNAVAILABLE those there is no room for.
   // Unless there is a delay, a few tiny ones run on the calling thread instead,
   // as does a short one that finds a worker idle, unless it is `pipelined`: the
-  // calling thread would have the next one to read meanwhile.
+  // calling thread would have the next one to read meanwhile. Errands have a
+  // queue of their own, without a limit, and take turns with batches.
   void Submit(Jobs jobs, bool pipelined = false);
 
   // Abandons with CANCELLED the jobs of `cancellation` that have not started,
@@ -54,6 +55,7 @@ class Scheduler final : private ThreadPool {
   // From now on no worker waits for a fuller batch.
   void StopDelaying();
 
+  // Errands are not counted.
   int64_t queued() const;
 
   // For how long every worker has been on the batch it is running now.
@@ -67,16 +69,24 @@ class Scheduler final : private ThreadPool {
 
   bool AreTiny(const Jobs& jobs) const;
   void RunBatch(absl::Span<std::unique_ptr<Job>> batch, ThreadPool& pool) const;
+  BatchQueue::Decision Pop(Clock::time_point now)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void CountQueued() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Work(int worker);
   bool Help(std::unique_lock<std::mutex>& lock);
 
   const Options options_;
-  std::atomic<int64_t> queued_ = 0;  // Of queue_, for reading without the lock.
+
+  // For reading without the lock: the size of queue_, and with errands_ too.
+  std::atomic<int64_t> queued_ = 0;
+  std::atomic<int64_t> backlog_ = 0;
 
   std::atomic<int> skipping_ = 0;  // Short jobs running on callers' threads.
   mutable std::mutex mutex_;
   std::condition_variable wake_;
   BatchQueue queue_ ABSL_GUARDED_BY(mutex_);
+  BatchQueue errands_ ABSL_GUARDED_BY(mutex_){{.max_size = 1}};
+  bool errands_turn_ ABSL_GUARDED_BY(mutex_) = true;
   std::vector<Split*> splits_ ABSL_GUARDED_BY(mutex_);
   std::vector<Clock::time_point> busy_since_ ABSL_GUARDED_BY(mutex_);
   int free_workers_ ABSL_GUARDED_BY(mutex_);

@@ -58,39 +58,6 @@ std::string WithColonsBeforeLists(std::string_view text,
   return result;
 }
 
-template <typename Entry>
-bool NarrowPort(const Entry& entry, bool batched, std::vector<Port>& ports) {
-  const auto port = std::ranges::find_if(ports, [&](const Port& port) {
-    return port.name == entry.name() ||
-           std::ranges::count(port.aliases, entry.name());
-  });
-  if (port == ports.end()) return false;
-  if (entry.data_type() != inference::TYPE_INVALID &&
-      entry.data_type() != ToConfigType(port->dtype)) {
-    return false;
-  }
-  if (entry.dims().empty()) return true;
-
-  Dims shape(batched, Port::kAnyLength);
-  shape.insert(shape.end(), entry.dims().begin(), entry.dims().end());
-  const Dims declared =
-      port->shape.value_or(Dims(shape.size(), Port::kAnyLength));
-  if (shape.size() != declared.size() || shape.size() > kMaxRank) return false;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] < 0) shape[axis] = declared[axis];
-    if (declared[axis] != Port::kAnyLength && declared[axis] != shape[axis]) {
-      return false;
-    }
-  }
-  port->shape = shape;
-  return true;
-}
-
-bool HasBatchAxis(const Port& port) {
-  return !port.shape ||
-         (!port.shape->empty() && port.shape->front() == Port::kAnyLength);
-}
-
 }  // namespace
 
 absl::StatusOr<Config> ReadConfig(const std::filesystem::path& file) {
@@ -125,6 +92,9 @@ absl::StatusOr<Config> ReadConfig(const std::filesystem::path& file) {
   if (config.fields.has_dynamic_batching()) {
     config.ignored.insert("dynamic_batching");
   }
+  // The file's extension says how a model is read, and tensord runs them all.
+  if (!config.fields.platform().empty()) config.ignored.insert("platform");
+  if (!config.fields.backend().empty()) config.ignored.insert("backend");
   return config;
 }
 
@@ -141,27 +111,6 @@ std::vector<int64_t> ChooseVersions(const Config& config,
                    versions.end() - std::min(count, versions.size()));
   }
   return versions;
-}
-
-int Narrow(Signature& signature, Config& config) {
-  const bool batched = config.fields.max_batch_size() > 0;
-  const auto narrow = [&](std::string_view kind, const auto& entries,
-                          std::vector<Port>& ports) {
-    for (const auto& entry : entries) {
-      if (NarrowPort(entry, batched, ports)) continue;
-      config.ignored.insert(absl::StrCat(kind, " ", Quote(entry.name()),
-                                         " (the model's differs)"));
-    }
-  };
-  narrow("input", config.fields.input(), signature.inputs);
-  narrow("output", config.fields.output(), signature.outputs);
-  if (!batched) return 0;
-  if (std::ranges::all_of(signature.inputs, HasBatchAxis) &&
-      std::ranges::all_of(signature.outputs, HasBatchAxis)) {
-    return config.fields.max_batch_size();
-  }
-  config.ignored.insert("max_batch_size (the model has no batch axis)");
-  return 0;
 }
 
 inference::DataType ToConfigType(DType dtype) {

@@ -11,7 +11,7 @@
 
 #include "absl/status/statusor.h"
 #include "inference/inference.pb.h"
-#include "server/formats/common/model.h"
+#include "kernels/core/dtype.h"
 
 namespace tensord {
 
@@ -26,10 +26,6 @@ absl::StatusOr<Config> ReadConfig(const std::filesystem::path& file);
 // Which of the versions on disk, in rising order, are to be served.
 std::vector<int64_t> ChooseVersions(const Config& config,
                                     std::vector<int64_t> versions);
-
-// Narrows the shapes of `signature` to the config's, where those agree with the
-// model, and returns the max_batch_size that applies.
-int Narrow(Signature& signature, Config& config);
 
 inference::DataType ToConfigType(DType dtype);
 

@@ -1,5 +1,7 @@
 #include "server/serving/repository/layout.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <optional>
 #include <system_error>
@@ -107,11 +109,14 @@ std::string NameOf(const fs::path& model) {
 }
 
 size_t Fingerprint(const fs::path& path, int depth) {
-  std::error_code ignored;
   if (!IsFolder(path)) {
-    return absl::HashOf(
-        path.native(), fs::file_size(path, ignored),
-        fs::last_write_time(path, ignored).time_since_epoch().count());
+    // Builds and archives give every file one modification time. But a file put
+    // in another's place has its own inode, and nobody can set a change time.
+    struct stat file = {};
+    stat(path.c_str(), &file);
+    return absl::HashOf(path.native(), file.st_dev, file.st_ino, file.st_size,
+                        file.st_mtim.tv_sec, file.st_mtim.tv_nsec,
+                        file.st_ctim.tv_sec, file.st_ctim.tv_nsec);
   }
   size_t hash = absl::HashOf(path.native());
   if (depth == 0) return hash;

@@ -8,7 +8,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/quote.h"
-#include "server/formats/common/trial.h"
 #include "server/formats/onnx/reader.h"
 #include "server/formats/tflite/reader.h"
 #include "server/serving/repository/config.h"
@@ -19,23 +18,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
-absl::Status LoadVersion(const fs::path& folder, Config& config,
-                         ServedModel& served) {
+absl::Status LoadVersion(const fs::path& folder, const Compile& compile,
+                         Config& config, ServedModel& served) {
   ABSL_ASSIGN_OR_RETURN(
       const fs::path file,
       FindModelFile(folder, config.fields.default_model_filename()));
   const auto read = absl::EndsWithIgnoreCase(file.native(), ".tflite")
                         ? ReadTfliteModel
                         : ReadOnnxModel;
-  ABSL_ASSIGN_OR_RETURN(served.model, read(file));
-  ABSL_RETURN_IF_ERROR(TryModel(*served.model));
-  served.signature = served.model->signature();
-  served.max_batch_size = Narrow(served.signature, config);
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<const Model> model, read(file));
+  ABSL_ASSIGN_OR_RETURN(served.step, compile(std::move(model)));
+  served.signature = Configure(served.step->signature(), config);
   return absl::OkStatus();
 }
 
 absl::Status LoadVersions(const std::string& name, const fs::path& path,
-                          Loaded& loaded) {
+                          const Compile& compile, Loaded& loaded) {
   ABSL_ASSIGN_OR_RETURN(Config config, ReadConfig(path / "config.pbtxt"));
   ABSL_ASSIGN_OR_RETURN(const auto folders, FindVersions(path));
   std::vector<int64_t> versions;
@@ -52,7 +50,8 @@ absl::Status LoadVersions(const std::string& name, const fs::path& path,
     auto served = std::make_unique<ServedModel>();
     served->name = name;
     served->version = version;
-    if (absl::Status status = LoadVersion(folders.at(version), config, *served);
+    if (absl::Status status =
+            LoadVersion(folders.at(version), compile, config, *served);
         status.ok()) {
       loaded.versions.push_back(std::move(served));
     } else if (first_failure.ok()) {
@@ -71,9 +70,10 @@ absl::Status LoadVersions(const std::string& name, const fs::path& path,
 
 }  // namespace
 
-Loaded LoadModel(const std::string& name, const fs::path& path) {
+Loaded LoadModel(const std::string& name, const fs::path& path,
+                 const Compile& compile) {
   Loaded loaded;
-  loaded.status = LoadVersions(name, path, loaded);
+  loaded.status = LoadVersions(name, path, compile, loaded);
   return loaded;
 }
 

@@ -4,6 +4,7 @@
 #define TENSORD_SERVER_SERVING_REPOSITORY_LOADER_H_
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -13,8 +14,12 @@
 
 namespace tensord {
 
+// Makes of a model what serves it, or says why it can never run.
+using Compile = std::function<absl::StatusOr<std::shared_ptr<const Step>>(
+    std::unique_ptr<const Model>)>;
+
 struct Loaded {
-  // In rising order. They have no key, metrics or usage yet.
+  // In rising order. They have no metrics or usage yet.
   std::vector<std::unique_ptr<ServedModel>> versions;
 
   absl::Status status;  // The first failure, if any.
@@ -22,7 +27,8 @@ struct Loaded {
 };
 
 // `path` is as FindModels() gives it. Logs what its config.pbtxt says in vain.
-Loaded LoadModel(const std::string& name, const std::filesystem::path& path);
+Loaded LoadModel(const std::string& name, const std::filesystem::path& path,
+                 const Compile& compile);
 
 }  // namespace tensord
 

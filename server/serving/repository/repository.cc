@@ -188,7 +188,7 @@ void Repository::Work(const std::stop_token& stop) {
 absl::Status Repository::LoadNow(const std::string& name,
                                  const std::filesystem::path& path) {
   const size_t files = Fingerprint(path);
-  Loaded loaded = LoadModel(name, path);
+  Loaded loaded = LoadModel(name, path, options_.compile);
   std::vector<ServedModelPtr> versions = Versions(name);
   if (loaded.status.ok() || versions.empty()) {
     std::vector<ServedModelPtr> fresh;
@@ -219,13 +219,7 @@ ServedModelPtr Repository::Publish(std::unique_ptr<ServedModel> served) {
       Find(served->name, absl::StrCat(served->version));
   served->usage = old.ok() ? (*old)->usage : std::make_shared<ModelUsage>();
   served->metrics = metrics_.For("inference", served->name);
-  served->key_prefix =
-      absl::StrCat(std::string_view("\0", 1), next_key_++, ":");
-  return {served.release(),
-          [forget_plans = options_.forget_plans](const ServedModel* served) {
-            if (forget_plans) forget_plans(served->key_prefix);
-            delete served;
-          }};
+  return served;
 }
 
 // Acts only on what two polls in a row agree on, so as not to read files that

@@ -21,6 +21,7 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
+#include "server/serving/repository/loader.h"
 #include "server/serving/repository/served_model.h"
 #include "server/telemetry/metrics.h"
 
@@ -35,9 +36,7 @@ class Repository {
     std::filesystem::path path;                   // Empty for no models.
     std::string lone_name;                        // See FindModels().
     std::chrono::nanoseconds poll_interval = {};  // 0 for never.
-
-    // Given a model's key_prefix once nobody uses it any more.
-    std::function<void(std::string_view)> forget_plans;
+    Compile compile;
   };
 
   struct IndexEntry {
@@ -96,7 +95,6 @@ class Repository {
   Metrics& metrics_;
   std::atomic<bool> started_ = false;
   std::atomic<int64_t> load_failures_ = 0;
-  int64_t next_key_ = 0;
   std::map<std::string, size_t> last_poll_;  // Fingerprints.
 
   mutable std::mutex mutex_;

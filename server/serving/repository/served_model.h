@@ -3,15 +3,17 @@
 #ifndef TENSORD_SERVER_SERVING_REPOSITORY_SERVED_MODEL_H_
 #define TENSORD_SERVER_SERVING_REPOSITORY_SERVED_MODEL_H_
 
-#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "absl/base/thread_annotations.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/synchronization/mutex.h"
-#include "server/formats/common/model.h"
+#include "server/runtime/step.h"
+#include "server/serving/repository/served_signature.h"
 #include "server/telemetry/metrics.h"
 
 namespace tensord {
@@ -46,19 +48,24 @@ class ModelUsage {
   Totals totals_ ABSL_GUARDED_BY(mutex_) = {};
 };
 
+// Logs what requests ask of a model in vain: each text once, and only the first
+// 32, since callers choose them. Thread-safe.
+class Warnings {
+ public:
+  void Add(std::string_view model, std::string text);
+
+ private:
+  absl::Mutex mutex_;
+  absl::flat_hash_set<std::string> logged_ ABSL_GUARDED_BY(mutex_);
+};
+
 // Thread-safe. Requests keep it alive after it is unloaded.
 struct ServedModel {
   std::string name;
   int64_t version = 1;
-  std::unique_ptr<const Model> model;
-  Signature signature;     // The model's, narrowed by its config.
-  int max_batch_size = 0;  // If above 0, the most rows in a request.
-
-  // Starts the cache key of each of its plans, and of no other plan.
-  std::string key_prefix;
-
-  // A bit for each input whose elements have been found to decide a plan.
-  mutable std::atomic<uint64_t> settings = 0;
+  std::shared_ptr<const Step> step;
+  ServedSignature signature;
+  mutable Warnings warnings;
 
   // Both carry on through a reload.
   std::shared_ptr<RequestMetrics> metrics;

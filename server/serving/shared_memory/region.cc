@@ -16,7 +16,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/quote.h"
 
-namespace tensord::rpc {
+namespace tensord {
 
 // What the signal handler knows of a mapping.
 struct Region::Guard {
@@ -139,4 +139,4 @@ bool RegionSpan::Overlaps(const RegionSpan& other) const {
              std::min(begin + size, other_begin + other.size);
 }
 
-}  // namespace tensord::rpc
+}  // namespace tensord

@@ -17,7 +17,7 @@
 
 #include "absl/status/statusor.h"
 
-namespace tensord::rpc {
+namespace tensord {
 
 // In the process, those unregistered but still in use included.
 inline constexpr int kMaxRegions = 1024;
@@ -75,6 +75,6 @@ struct RegionSpan {
   bool Overlaps(const RegionSpan& other) const;
 };
 
-}  // namespace tensord::rpc
+}  // namespace tensord
 
 #endif  // TENSORD_SERVER_SERVING_SHARED_MEMORY_REGION_H_

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/quote.h"
 
-namespace tensord::rpc {
+namespace tensord {
 
 absl::Status RegionRegistry::Register(const std::string& name,
                                       const std::string& key, uint64_t offset,
@@ -66,4 +66,4 @@ absl::StatusOr<std::shared_ptr<const Region>> RegionRegistry::Find(
       absl::StrCat("no shared-memory region ", Quote(name), " is registered"));
 }
 
-}  // namespace tensord::rpc
+}  // namespace tensord

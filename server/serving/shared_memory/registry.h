@@ -15,7 +15,7 @@
 #include "absl/synchronization/mutex.h"
 #include "server/serving/shared_memory/region.h"
 
-namespace tensord::rpc {
+namespace tensord {
 
 // Thread-safe. A region stays mapped until the last request that uses it ends.
 class RegionRegistry {
@@ -41,6 +41,6 @@ class RegionRegistry {
   Regions regions_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace tensord::rpc
+}  // namespace tensord
 
 #endif  // TENSORD_SERVER_SERVING_SHARED_MEMORY_REGISTRY_H_

@@ -187,11 +187,12 @@ TEST(Planner, MakesNoKernelOnceItIsStopped) {
 }
 
 TEST(Planner, ReservesTablesBeforeItMakesThem) {
-  MemoryBudget budget(250'000);
+  MemoryBudget budget(25 << 20);
   int made = 0;
-  const Hooks hooks{
-      .make = [&] { EXPECT_GE(budget.reserved(), ++made * 100'000); }};
-  EXPECT_THAT(MakePlan(HookedChain(hooks, 100'000), {.budget = &budget}),
+  const Hooks hooks{.make = [&] {
+    EXPECT_GE(budget.reserved(), (++made * 10 << 20) - (256 << 10));
+  }};
+  EXPECT_THAT(MakePlan(HookedChain(hooks, 10 << 20), {.budget = &budget}),
               StatusIs(absl::StatusCode::kResourceExhausted,
                        HasSubstr("--memory-budget")));
   EXPECT_EQ(made, 2);

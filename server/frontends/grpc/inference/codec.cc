@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "server/formats/common/model.h"
 #include "server/frontends/grpc/wire/writer.h"
+#include "server/serving/inference/datatype.h"
 
 namespace tensord::rpc::oip {
 namespace {
@@ -15,27 +16,27 @@ using ::inference::ModelInferRequest;
 using wire::Field;
 using enum wire::Elements::Encoding;
 
-struct Spelling {
-  std::string_view name;
+// How `contents` carries an element type.
+struct Carrier {
   int contents_field;  // 0 if it has none.
   wire::Elements::Encoding encoding;
 };
 
 // In the order of DType.
-constexpr Spelling kSpellings[] = {
-    {"BOOL", InferTensorContents::kBoolContentsFieldNumber, kUnsigned},
-    {"UINT8", InferTensorContents::kUintContentsFieldNumber, kUnsigned},
-    {"UINT16", InferTensorContents::kUintContentsFieldNumber, kUnsigned},
-    {"UINT32", InferTensorContents::kUintContentsFieldNumber, kUnsigned},
-    {"UINT64", InferTensorContents::kUint64ContentsFieldNumber, kUnsigned},
-    {"INT8", InferTensorContents::kIntContentsFieldNumber, kSigned},
-    {"INT16", InferTensorContents::kIntContentsFieldNumber, kSigned},
-    {"INT32", InferTensorContents::kIntContentsFieldNumber, kSigned},
-    {"INT64", InferTensorContents::kInt64ContentsFieldNumber, kSigned},
-    {"FP16", 0, kRaw},
-    {"FP32", InferTensorContents::kFp32ContentsFieldNumber, kFloat},
-    {"FP64", InferTensorContents::kFp64ContentsFieldNumber, kDouble},
-    {"BF16", 0, kRaw},
+constexpr Carrier kCarriers[] = {
+    {InferTensorContents::kBoolContentsFieldNumber, kUnsigned},
+    {InferTensorContents::kUintContentsFieldNumber, kUnsigned},
+    {InferTensorContents::kUintContentsFieldNumber, kUnsigned},
+    {InferTensorContents::kUintContentsFieldNumber, kUnsigned},
+    {InferTensorContents::kUint64ContentsFieldNumber, kUnsigned},
+    {InferTensorContents::kIntContentsFieldNumber, kSigned},
+    {InferTensorContents::kIntContentsFieldNumber, kSigned},
+    {InferTensorContents::kIntContentsFieldNumber, kSigned},
+    {InferTensorContents::kInt64ContentsFieldNumber, kSigned},
+    {0, kRaw},
+    {InferTensorContents::kFp32ContentsFieldNumber, kFloat},
+    {InferTensorContents::kFp64ContentsFieldNumber, kDouble},
+    {0, kRaw},
 };
 
 absl::Status CheckRoom(std::string_view field, size_t count) {
@@ -62,10 +63,6 @@ absl::Status DecodeInput(wire::View input, wire::HeaderAllowance& allowance,
 }
 
 }  // namespace
-
-std::string_view ProtocolName(DType dtype) {
-  return kSpellings[static_cast<int>(dtype)].name;
-}
 
 absl::Status Decode(wire::View message, wire::HeaderAllowance& allowance,
                     Request& request) {
@@ -98,18 +95,18 @@ absl::Status Decode(wire::View message, wire::HeaderAllowance& allowance,
 absl::StatusOr<wire::Elements> DecodeContents(
     const Request::Contents& contents, DType dtype,
     wire::HeaderAllowance& allowance) {
-  const Spelling& spelling = kSpellings[static_cast<int>(dtype)];
-  wire::Elements elements(spelling.encoding);
+  const Carrier& carrier = kCarriers[static_cast<int>(dtype)];
+  wire::Elements elements(carrier.encoding);
   for (const wire::View& message : contents) {
     ABSL_RETURN_IF_ERROR(ForEachField(message, [&](const Field& field) {
-      if (field.number == spelling.contents_field) {
+      if (field.number == carrier.contents_field) {
         return elements.Append(field, allowance);
       }
       const auto* const wanted =
           InferTensorContents::descriptor()->FindFieldByNumber(
-              spelling.contents_field);
+              carrier.contents_field);
       return absl::InvalidArgumentError(
-          absl::StrCat(spelling.name, " elements belong in ",
+          absl::StrCat(ProtocolName(dtype), " elements belong in ",
                        wanted ? wanted->name() : "raw_input_contents"));
     }));
   }

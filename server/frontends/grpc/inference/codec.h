@@ -16,9 +16,6 @@ namespace tensord::rpc::oip {
 
 inline constexpr std::string_view kService = "/inference.GRPCInferenceService/";
 
-// As the protocol spells it: "FP32".
-std::string_view ProtocolName(DType dtype);
-
 // A ModelInferRequest, with its elements still in the message.
 struct Request {
   // The `contents` of one input, which may occur more than once.

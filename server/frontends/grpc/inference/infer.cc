@@ -1,16 +1,19 @@
 #include "server/frontends/grpc/inference/infer.h"
 
-#include <algorithm>
+#include <chrono>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "base/quote.h"
-#include "server/frontends/grpc/inference/binding.h"
+#include "absl/strings/strip.h"
+#include "base/status.h"
 #include "server/frontends/grpc/inference/codec.h"
-#include "server/frontends/grpc/inference/planning.h"
+#include "server/frontends/grpc/inference/parameters.h"
+#include "server/serving/inference/datatype.h"
+#include "tensord/v1/explain.pb.h"
 
 namespace tensord::rpc::oip {
 namespace {
@@ -20,171 +23,126 @@ using ::inference::ModelStreamInferResponse;
 
 constexpr size_t kUsualHeaderBytes = 512;
 
-struct Context {
-  Executor& executor;
-  const Repository& repository;
-  SharedMemory& shared_memory;
-  std::shared_ptr<RequestMetrics> unknown;
-};
-
-// Whether kernels may work on the client's own memory. The client can change it
-// at any moment, so what could serve as an index is copied.
-bool CanUseInPlace(const std::optional<RegionSpan>& span, DType dtype) {
-  return span && span->size > 0 && dtype != DType::kInt32 &&
-         dtype != DType::kInt64 &&
-         reinterpret_cast<uintptr_t>(span->data()) % Width(dtype) == 0;
+wire::Writer EncodeStages(const InferResponse& response) {
+  v1::ExplainModelResponse message;
+  message.set_model_version(absl::StrCat(response.version));
+  for (const StageReport& report : response.stages) {
+    v1::ExplainModelResponse::Stage& stage = *message.add_stages();
+    stage.set_operation(report.operation);
+    stage.set_implementation(report.implementation);
+    for (const std::string& context : report.contexts) {
+      stage.add_nodes(absl::StripSuffix(context, ": "));
+    }
+    stage.set_datatype(ProtocolName(report.result.dtype));
+    stage.mutable_shape()->Assign(report.result.shape.begin(),
+                                  report.result.shape.end());
+    stage.set_bytes(report.cost.bytes);
+    stage.set_work(report.cost.work);
+    stage.set_time_ns(std::chrono::nanoseconds(report.time).count());
+  }
+  return wire::Writer(message);
 }
 
-class InferTask final : public Task {
+class GrpcInferCall final : public InferCall {
  public:
-  InferTask(const Context& context, bool streams, Message message,
-            Exchange exchange)
-      : context_(context),
+  GrpcInferCall(Goal goal, bool streams, Message message, Exchange exchange)
+      : goal_(goal),
         streams_(streams),
         message_(std::move(message)),
         exchange_(std::move(exchange)) {}
 
-  absl::StatusOr<std::shared_ptr<const Plan>> Prepare() {
-    wire::HeaderAllowance allowance;
-    ABSL_RETURN_IF_ERROR(Decode(wire::View(*message_), allowance, request_));
-    ABSL_ASSIGN_OR_RETURN(
-        served_, context_.repository.Find(request_.header.model_name(),
-                                          request_.header.model_version()));
-    ABSL_ASSIGN_OR_RETURN(
-        binding_, Bind(request_, *served_, allowance, [&] {
-          return context_.shared_memory.For(exchange_.caller());
-        }));
+  // After an error, `request` holds as much as was read.
+  absl::Status Read(SharedMemory& shared_memory, InferRequest& request) {
+    const wire::View bytes(*message_);
+    const absl::Status decoded = Decode(bytes, allowance_, decoded_);
+    const inference::ModelInferRequest& header = decoded_.header;
+    request.goal = goal_;
+    request.model = header.model_name();
+    request.version = header.model_version();
+    ABSL_RETURN_IF_ERROR(decoded);
+    request.message_bytes = static_cast<int64_t>(bytes.size());
     // Measuring a parsed header is slow, and a usual one is not worth it.
-    header_bytes_ = allowance.spent() > kUsualHeaderBytes
-                        ? request_.header.SpaceUsedLong()
-                        : request_.header.id().size();
-    ABSL_RETURN_IF_ERROR(CheckRegions());
-    ABSL_ASSIGN_OR_RETURN(plan_,
-                          PlanFor(*served_, binding_, context_.executor));
-    ABSL_RETURN_IF_ERROR(FitOutputs());
-    return plan_;
+    request.header_bytes = static_cast<int64_t>(
+        allowance_.spent() > kUsualHeaderBytes ? header.SpaceUsedLong()
+                                               : header.id().size());
+    ABSL_RETURN_IF_ERROR(AddTensors(
+        header, [&] { return shared_memory.For(exchange_.caller()); },
+        request));
+    return FindRawElements(request);
   }
 
   const Cancellation& cancellation() const override {
     return exchange_.caller().cancellation();
   }
+  Clock::duration age() const override { return exchange_.age(); }
 
-  int64_t extra_bytes() const override { return header_bytes_; }
-
-  const std::byte* InputInPlace(int index) const override {
-    const Binding::Input& input = binding_.inputs[index];
-    if (!CanUseInPlace(input.shared, input.type.dtype)) return nullptr;
-    for (const Binding::Output& output : binding_.outputs) {
-      if (output.shared && output.shared->Overlaps(*input.shared)) {
-        return nullptr;
-      }
+  absl::Status CheckElements(int input, const TensorType& type) override {
+    if (decoded_.raw_inputs.empty()) {
+      ABSL_ASSIGN_OR_RETURN(
+          elements_[input],
+          DecodeContents(decoded_.contents[input], type.dtype, allowance_));
     }
-    return input.shared->data();
+    return elements_[input].CheckCount(type);
   }
 
-  std::byte* OutputInPlace(int index) const override {
-    const std::optional<RegionSpan>& shared = binding_.outputs[index].shared;
-    return CanUseInPlace(shared, plan_->outputs()[index].dtype) ? shared->data()
-                                                                : nullptr;
+  absl::Status ReadElements(int input, const TensorType& type,
+                            std::byte* out) const override {
+    return elements_[input].Read(type, out);
   }
 
-  absl::Status ReadInputs(absl::Span<std::byte* const> buffers) override {
-    const Message message = std::move(message_);
-    ABSL_RETURN_IF_ERROR(CheckRegions());
-    for (size_t i = 0; i < buffers.size(); ++i) {
-      if (buffers[i] != nullptr) {
-        ABSL_RETURN_IF_ERROR(binding_.inputs[i].Read(buffers[i]));
-      }
-    }
-    return absl::OkStatus();
+  void ReleaseMessage() override { message_ = nullptr; }
+
+  absl::Status CheckReplySize(int64_t bytes) const override {
+    if (bytes <= wire::kMaxElementBytes) return absl::OkStatus();
+    return absl::ResourceExhaustedError(
+        absl::StrCat("outputs: their ", bytes,
+                     " bytes would take the reply over gRPC's limit of 2 GiB"));
   }
 
-  void Finish(absl::StatusOr<Result> result) override {
-    if (!result.ok()) return Fail(result.status());
-    const Clock::time_point start = Clock::now();
-    wire::Writer response = Encode(*result);
-    if (const absl::Status status = CheckRegions(); !status.ok()) {
-      return Fail(status);
-    }
+  void Count(RequestMetrics& metrics,
+             const absl::Status& outcome) const override {
+    exchange_.Count(metrics, outcome);
+  }
 
-    const bool batched =
-        served_->max_batch_size > 0 && !binding_.inputs.empty();
-    const Clock::duration writing = Clock::now() - start;
-    served_->usage->Update(
-        [&, age = exchange_.age(),
-         now = std::chrono::system_clock::now()](ModelUsage::Totals& totals) {
-          ++totals.successes;
-          totals.rows += batched ? binding_.inputs[0].type.shape[0] : 1;
-          totals.succeeding += age;
-          totals.queued += result->queued;
-          totals.reading += result->reading;
-          totals.computing += result->computing;
-          totals.writing += writing;
-          totals.last = now;
-        });
-    served_->metrics->Ran(result->queued, result->computing);
-    exchange_.Count(*served_->metrics, absl::OkStatus());
-    binding_ =
-        {};  // A client that is answered may expect its regions to be free.
-    if (!streams_) return exchange_.Reply(std::move(response));
+  void Finish(absl::StatusOr<InferResponse> response) override {
+    if (!response.ok()) return Fail(response.status());
+    if (goal_ != Goal::kOutputs)
+      return exchange_.Reply(EncodeStages(*response));
+    wire::Writer reply = Encode(*response);
+    if (!streams_) return exchange_.Reply(std::move(reply));
     wire::Writer wrapper;
     wrapper.Add(ModelStreamInferResponse::kInferResponseFieldNumber,
-                std::move(response));
+                std::move(reply));
     exchange_.Reply(std::move(wrapper));
   }
 
  private:
-  // Shrinks each output's span to what it needs, and checks that it has that.
-  absl::Status FitOutputs() {
-    int64_t reply_bytes = 0;
-    for (size_t i = 0; i < binding_.outputs.size(); ++i) {
-      Binding::Output& output = binding_.outputs[i];
-      const TensorType& type = plan_->outputs()[i];
-      if (!output.shared) {
-        reply_bytes += type.bytes();
-        continue;
+  // Each input that is not in shared memory has the next entry, if any has one.
+  absl::Status FindRawElements(const InferRequest& request) {
+    const auto& raw = decoded_.raw_inputs;
+    size_t used = 0;
+    for (const InferRequest::Input& input : request.inputs) {
+      if (!decoded_.contents[elements_.size()].empty() &&
+          (input.shared || !raw.empty())) {
+        return Invalid(About("input", input.name), "contents cannot go with ",
+                       input.shared ? "shared memory" : "raw_input_contents");
       }
-      if (output.shared->size < static_cast<uint64_t>(type.bytes())) {
-        return absl::InvalidArgumentError(
-            absl::StrCat(About("output", output.name),
-                         "shared_memory_byte_size is ", output.shared->size,
-                         ", but ", ToString(type), " takes ", type.bytes()));
+      wire::Elements& elements = elements_.emplace_back();
+      if (input.shared || raw.empty()) continue;
+      if (used == raw.size()) {
+        return Invalid(About("input", input.name),
+                       "raw_input_contents has no entry left for it");
       }
-      output.shared->size = type.bytes();
-      for (const Binding::Output& earlier :
-           absl::MakeSpan(binding_.outputs).first(i)) {
-        if (!earlier.shared || !earlier.shared->Overlaps(*output.shared)) {
-          continue;
-        }
-        return absl::InvalidArgumentError(
-            absl::StrCat(About("output", output.name), "overlaps ",
-                         Quote(earlier.name), " in shared memory"));
-      }
+      elements = wire::Elements::Raw(raw[used++]);
     }
-    if (reply_bytes <= wire::kMaxElementBytes) return absl::OkStatus();
-    return absl::ResourceExhaustedError(
-        absl::StrCat("outputs: their ", reply_bytes,
-                     " bytes would take the reply over gRPC's limit of 2 GiB"));
-  }
-
-  absl::Status CheckRegions() const {
-    const auto check = [](std::string_view kind, const auto& tensors) {
-      for (const auto& tensor : tensors) {
-        if (!tensor.shared || tensor.shared->region->IsIntact()) continue;
-        return absl::FailedPreconditionError(
-            absl::StrCat(About(kind, tensor.name),
-                         "its shared memory was truncated or ran out of space; "
-                         "register the region again"));
-      }
-      return absl::OkStatus();
-    };
-    ABSL_RETURN_IF_ERROR(check("input", binding_.inputs));
-    return check("output", binding_.outputs);
+    if (used == raw.size()) return absl::OkStatus();
+    return Invalid("raw_input_contents: has ", raw.size(), " entries for ",
+                   used, " inputs");
   }
 
   ModelInferResponse Header() const {
     ModelInferResponse header;
-    header.set_id(request_.header.id());
+    header.set_id(decoded_.header.id());
     if (streams_) {
       (*header.mutable_parameters())["triton_final_response"].set_bool_param(
           true);
@@ -192,45 +150,30 @@ class InferTask final : public Task {
     return header;
   }
 
-  wire::Writer Encode(Result& result) const {
+  wire::Writer Encode(InferResponse& response) const {
     ModelInferResponse header = Header();
-    header.set_model_name(served_->name);
-    header.set_model_version(absl::StrCat(served_->version));
-    for (int i = 0; i < std::ssize(binding_.outputs); ++i) {
-      const TensorType& type = plan_->outputs()[i];
+    header.set_model_name(response.model);
+    header.set_model_version(absl::StrCat(response.version));
+    for (int i = 0; i < std::ssize(response.outputs); ++i) {
+      const auto& [name, type, elements] = response.outputs[i];
       ModelInferResponse::InferOutputTensor& tensor = *header.add_outputs();
-      tensor.set_name(binding_.outputs[i].name);
+      tensor.set_name(name);
       tensor.set_datatype(ProtocolName(type.dtype));
       tensor.mutable_shape()->Assign(type.shape.begin(), type.shape.end());
-      if (binding_.outputs[i].shared) {
-        *tensor.mutable_parameters() = request_.header.outputs(i).parameters();
+      if (elements.data == nullptr && i < decoded_.header.outputs_size()) {
+        *tensor.mutable_parameters() = decoded_.header.outputs(i).parameters();
       }
     }
-    wire::Writer response(header);
-    response.Hold(std::move(result.extra));
-    for (size_t i = 0; i < binding_.outputs.size(); ++i) {
-      HeldBuffer elements = std::move(result.outputs[i]);
-      if (const std::optional<RegionSpan>& shared =
-              binding_.outputs[i].shared) {
-        std::copy_n(elements.data.get(), elements.size(), shared->data());
-        elements = {};
-      }
-      response.Add(ModelInferResponse::kRawOutputContentsFieldNumber,
-                   std::move(elements));
+    wire::Writer reply(header);
+    reply.Hold(std::move(response.header));
+    for (InferResponse::Output& output : response.outputs) {
+      reply.Add(ModelInferResponse::kRawOutputContentsFieldNumber,
+                std::move(output.elements));
     }
-    return response;
+    return reply;
   }
 
   void Fail(const absl::Status& why) {
-    exchange_.Count(served_ ? *served_->metrics : *context_.unknown, why);
-    if (served_) {
-      served_->usage->Update(
-          [age = exchange_.age()](ModelUsage::Totals& totals) {
-            ++totals.failures;
-            totals.failing += age;
-          });
-    }
-    binding_ = {};
     if (!streams_ ||
         absl::EqualsIgnoreCase(exchange_.caller().header("triton_grpc_error"),
                                "true")) {
@@ -242,43 +185,41 @@ class InferTask final : public Task {
     exchange_.Reply(wire::Writer(response));
   }
 
-  const Context& context_;
+  const Goal goal_;
   const bool streams_;
   Message message_;
   Exchange exchange_;
-  Request request_;
-  int64_t header_bytes_ = 0;
-  ServedModelPtr served_;
-  Binding binding_;
-  std::shared_ptr<const Plan> plan_;
+  wire::HeaderAllowance allowance_;
+  Request decoded_;
+  absl::InlinedVector<wire::Elements, 2> elements_;  // For each input.
 };
-
-Method InferMethod(const Context& context, bool streams) {
-  return {.handle =
-              [context, streams](Message message, Exchange exchange) {
-                auto task = std::make_unique<InferTask>(
-                    context, streams, std::move(message), std::move(exchange));
-                auto plan = task->Prepare();
-                if (!plan.ok()) return task->Finish(plan.status());
-                Jobs jobs;
-                context.executor.Admit(*std::move(plan), std::move(task), jobs);
-                context.executor.Submit(std::move(jobs), /*pipelined=*/streams);
-              },
-          .streams = streams,
-          .refusals = context.unknown};
-}
 
 }  // namespace
 
-void AddInferMethods(Executor& executor, const Repository& repository,
-                     SharedMemory& shared_memory, Metrics& metrics,
-                     Methods& methods) {
-  const Context context{executor, repository, shared_memory,
-                        metrics.For("inference", "unknown")};
-  methods[absl::StrCat(kService, "ModelInfer")] =
-      InferMethod(context, /*streams=*/false);
+void AddInferMethods(const InferenceService& service,
+                     SharedMemory& shared_memory, Methods& methods) {
+  const auto method = [&](Goal goal, bool streams) -> Method {
+    const auto handle = [&service, &shared_memory, goal, streams](
+                            Message message, Exchange exchange) {
+      auto call = std::make_unique<GrpcInferCall>(
+          goal, streams, std::move(message), std::move(exchange));
+      InferRequest request;
+      if (absl::Status why = call->Read(shared_memory, request); !why.ok()) {
+        return service.Refuse(std::move(request), std::move(call),
+                              std::move(why));
+      }
+      service.Infer(std::move(request), std::move(call), /*pipelined=*/streams);
+    };
+    return {
+        .handle = handle, .streams = streams, .refusals = service.unknown()};
+  };
+  methods[absl::StrCat(kService, "ModelInfer")] = method(Goal::kOutputs, false);
   methods[absl::StrCat(kService, "ModelStreamInfer")] =
-      InferMethod(context, /*streams=*/true);
+      method(Goal::kOutputs, /*streams=*/true);
+  methods["/tensord.v1.ExplainService/ExplainModel"] =
+      method(Goal::kStages, false);
+  methods["/tensord.v1.ExplainService/TimeModel"] =
+      method(Goal::kTimedStages, false);
 }
 
 }  // namespace tensord::rpc::oip

@@ -7,79 +7,78 @@
 #include "absl/strings/str_cat.h"
 #include "inference/inference.pb.h"
 #include "server/frontends/grpc/inference/codec.h"
+#include "server/serving/inference/datatype.h"
 #include "server/serving/repository/config.h"
 
 namespace tensord::rpc::oip {
 namespace {
 
-// The protocol cannot say that a rank is unknown.
-Dims ShapeOf(const Port& port) {
-  return port.shape.value_or(Dims{Port::kAnyLength});
-}
-
 absl::StatusOr<inference::ModelMetadataResponse> Metadata(
-    const Repository& repository,
+    const InferenceService& service,
     const inference::ModelMetadataRequest& request) {
-  ABSL_ASSIGN_OR_RETURN(const ServedModelPtr served,
-                        repository.Find(request.name(), request.version()));
+  ABSL_ASSIGN_OR_RETURN(const ModelMetadata model,
+                        service.Metadata(request.name(), request.version()));
   inference::ModelMetadataResponse response;
-  response.set_name(served->name);
-  response.set_platform(served->signature.platform);
-  for (const ServedModelPtr& version : request.version().empty()
-                                           ? repository.Versions(served->name)
-                                           : std::vector{served}) {
-    response.add_versions(absl::StrCat(version->version));
+  response.set_name(model.name);
+  response.set_platform(model.signature.platform);
+  for (const int64_t version : model.versions) {
+    response.add_versions(absl::StrCat(version));
   }
-  const auto describe =
-      [](const Port& port,
-         inference::ModelMetadataResponse::TensorMetadata& tensor) {
-        tensor.set_name(port.name);
-        tensor.set_datatype(ProtocolName(port.dtype));
-        for (const int64_t length : ShapeOf(port)) tensor.add_shape(length);
-      };
-  for (const Port& port : served->signature.inputs) {
-    describe(port, *response.add_inputs());
+  const auto describe = [](const Port& port, auto& tensor) {
+    tensor.set_name(port.name);
+    tensor.set_datatype(ProtocolName(port.dtype));
+    tensor.mutable_shape()->Assign(port.shape->begin(), port.shape->end());
+  };
+  for (const Port& port : model.signature.inputs) {
+    // Only the configuration can say that an input may be left out.
+    if (!port.optional) describe(port, *response.add_inputs());
   }
-  for (const Port& port : served->signature.outputs) {
+  for (const Port& port : model.signature.outputs) {
     describe(port, *response.add_outputs());
   }
   return response;
 }
 
 absl::StatusOr<inference::ModelConfigResponse> Configuration(
-    const Repository& repository,
+    const InferenceService& service,
     const inference::ModelConfigRequest& request) {
-  ABSL_ASSIGN_OR_RETURN(const ServedModelPtr served,
-                        repository.Find(request.name(), request.version()));
+  ABSL_ASSIGN_OR_RETURN(const ModelMetadata model,
+                        service.Metadata(request.name(), request.version()));
+  const ServedSignature& signature = model.signature;
   inference::ModelConfigResponse response;
   inference::ModelConfig& config = *response.mutable_config();
-  config.set_name(served->name);
-  config.set_platform(served->signature.platform);
+  config.set_name(model.name);
+  config.set_platform(signature.platform);
   config.set_backend("tensord");
-  config.set_max_batch_size(served->max_batch_size);
-  const auto describe = [&](const Port& port, auto& tensor) {
+  config.set_max_batch_size(signature.max_batch_size);
+  const auto set_unbatched = [&](const Dims& shape, auto* lengths) {
+    lengths->Assign(shape.begin() + (signature.max_batch_size > 0),
+                    shape.end());
+  };
+  const auto describe = [&](const ServedPort& port, auto& tensor) {
     tensor.set_name(port.name);
     tensor.set_data_type(ToConfigType(port.dtype));
-    const Dims shape = ShapeOf(port);
-    tensor.mutable_dims()->Assign(shape.begin() + (served->max_batch_size > 0),
-                                  shape.end());
+    set_unbatched(*port.shape, tensor.mutable_dims());
+    if (port.reshape) {
+      set_unbatched(*port.reshape, tensor.mutable_reshape()->mutable_shape());
+    }
   };
-  for (const Port& port : served->signature.inputs) {
+  for (const ServedPort& port : signature.inputs) {
     inference::ModelInput& input = *config.add_input();
     describe(port, input);
     input.set_optional(port.optional);
   }
-  for (const Port& port : served->signature.outputs) {
+  for (const ServedPort& port : signature.outputs) {
     describe(port, *config.add_output());
   }
   return response;
 }
 
-void Describe(const ServedModel& served,
+void Describe(const ModelStatistics& model,
               inference::ModelStatistics& statistics) {
-  const ModelUsage::Totals totals = served.usage->totals();
-  statistics.set_name(served.name);
-  statistics.set_version(absl::StrCat(served.version));
+  const ModelUsage::Totals& totals = model.totals;
+  statistics.set_name(model.name);
+  statistics.set_version(absl::StrCat(model.version));
   statistics.set_last_inference(std::chrono::floor<std::chrono::milliseconds>(
                                     totals.last.time_since_epoch())
                                     .count());
@@ -100,35 +99,30 @@ void Describe(const ServedModel& served,
 }
 
 absl::StatusOr<inference::ModelStatisticsResponse> Statistics(
-    const Repository& repository,
+    const InferenceService& service,
     const inference::ModelStatisticsRequest& request) {
-  if (!request.name().empty()) {
-    ABSL_RETURN_IF_ERROR(
-        repository.Find(request.name(), request.version()).status());
-  }
+  ABSL_ASSIGN_OR_RETURN(const std::vector<ModelStatistics> models,
+                        service.Statistics(request.name(), request.version()));
   inference::ModelStatisticsResponse response;
-  for (const ServedModelPtr& served : repository.Versions(request.name())) {
-    if (request.version().empty() ||
-        request.version() == absl::StrCat(served->version)) {
-      Describe(*served, *response.add_model_stats());
-    }
+  for (const ModelStatistics& model : models) {
+    Describe(model, *response.add_model_stats());
   }
   return response;
 }
 
 absl::StatusOr<inference::ModelReadyResponse> Readiness(
-    const Repository& repository, const inference::ModelReadyRequest& request) {
+    const InferenceService& service,
+    const inference::ModelReadyRequest& request) {
   inference::ModelReadyResponse response;
-  response.set_ready(repository.Find(request.name(), request.version()).ok());
+  response.set_ready(service.IsReady(request.name(), request.version()));
   return response;
 }
 
 absl::StatusOr<inference::RepositoryIndexResponse> Index(
-    const Repository& repository,
+    const InferenceService& service,
     const inference::RepositoryIndexRequest& request) {
   inference::RepositoryIndexResponse response;
-  for (const Repository::IndexEntry& entry : repository.Index()) {
-    if (request.ready() && entry.state != "READY") continue;
+  for (const Repository::IndexEntry& entry : service.Index(request.ready())) {
     auto& model = *response.add_models();
     model.set_name(entry.name);
     model.set_version(entry.version);
@@ -139,17 +133,19 @@ absl::StatusOr<inference::RepositoryIndexResponse> Index(
 }
 
 template <typename Request, typename Response>
-Method Ask(const Repository& repository,
-           Response (*answer)(const Repository&, const Request&)) {
+Method QueryMethod(const InferenceService& service,
+                   Response (*answer)(const InferenceService&,
+                                      const Request&)) {
   return SimpleMethod<Request>(
-      [&repository, answer](const Request& request, const Caller&) {
-        return answer(repository, request);
+      [&service, answer](const Request& request, const Caller&) {
+        return answer(service, request);
       });
 }
 
 // For a call whose request says nothing.
 template <typename Response>
-Method Tell(const std::function<void(Response&)>& fill, bool needs_token) {
+Method StatusMethod(const std::function<void(Response&)>& fill,
+                    bool needs_token) {
   return {.handle =
               [fill](const Message&, Exchange exchange) {
                 Response response;
@@ -161,18 +157,18 @@ Method Tell(const std::function<void(Response&)>& fill, bool needs_token) {
 
 }  // namespace
 
-void AddMetadataMethods(const Repository& repository, const ServerState& server,
-                        Methods& methods) {
+void AddMetadataMethods(const InferenceService& service,
+                        const ServerState& server, Methods& methods) {
   const auto method = [&](std::string_view name) -> Method& {
     return methods[absl::StrCat(kService, name)];
   };
-  method("ServerLive") = Tell<inference::ServerLiveResponse>(
+  method("ServerLive") = StatusMethod<inference::ServerLiveResponse>(
       [server](auto& response) { response.set_live(server.live()); },
       /*needs_token=*/false);
-  method("ServerReady") = Tell<inference::ServerReadyResponse>(
+  method("ServerReady") = StatusMethod<inference::ServerReadyResponse>(
       [server](auto& response) { response.set_ready(server.ready()); },
       /*needs_token=*/false);
-  method("ServerMetadata") = Tell<inference::ServerMetadataResponse>(
+  method("ServerMetadata") = StatusMethod<inference::ServerMetadataResponse>(
       [server](auto& response) {
         response.set_name("tensord");
         response.set_version(TENSORD_VERSION);
@@ -185,11 +181,11 @@ void AddMetadataMethods(const Repository& repository, const ServerState& server,
         }
       },
       /*needs_token=*/true);
-  method("ModelReady") = Ask(repository, Readiness);
-  method("ModelMetadata") = Ask(repository, Metadata);
-  method("ModelConfig") = Ask(repository, Configuration);
-  method("ModelStatistics") = Ask(repository, Statistics);
-  method("RepositoryIndex") = Ask(repository, Index);
+  method("ModelReady") = QueryMethod(service, Readiness);
+  method("ModelMetadata") = QueryMethod(service, Metadata);
+  method("ModelConfig") = QueryMethod(service, Configuration);
+  method("ModelStatistics") = QueryMethod(service, Statistics);
+  method("RepositoryIndex") = QueryMethod(service, Index);
 }
 
 }  // namespace tensord::rpc::oip

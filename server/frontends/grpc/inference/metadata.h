@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "server/frontends/grpc/transport/method.h"
-#include "server/serving/repository/repository.h"
+#include "server/serving/inference/service.h"
 
 namespace tensord::rpc::oip {
 
@@ -16,9 +16,9 @@ struct ServerState {
   bool shared_memory = false;
 };
 
-// `repository` must outlive the methods.
-void AddMetadataMethods(const Repository& repository, const ServerState& server,
-                        Methods& methods);
+// `service` must outlive the methods.
+void AddMetadataMethods(const InferenceService& service,
+                        const ServerState& server, Methods& methods);
 
 }  // namespace tensord::rpc::oip
 

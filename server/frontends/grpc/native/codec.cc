@@ -16,8 +16,8 @@ namespace {
 using wire::Field;
 using wire::View;
 
-static_assert(static_cast<int>(Operation::kPad) == v1::Step::kPadFieldNumber &&
-              static_cast<int>(Operation::kPool) == v1::Step::kPoolFieldNumber);
+static_assert(static_cast<int>(StepsKind::kPad) == v1::Step::kPadFieldNumber &&
+              static_cast<int>(StepsKind::kPool) == v1::Step::kPoolFieldNumber);
 
 absl::Status DecodeInput(View tensor, wire::HeaderAllowance& allowance,
                          Request& request) {
@@ -38,10 +38,10 @@ absl::Status DecodeInput(View tensor, wire::HeaderAllowance& allowance,
   return absl::OkStatus();
 }
 
-Operation OperationOf(View step) {
+StepsKind KindOf(View step) {
   const uint64_t number = step.TakeVarint().value_or(0) >> 3;
-  return number <= v1::Step::kPoolFieldNumber ? static_cast<Operation>(number)
-                                              : Operation::kUnknown;
+  return number <= v1::Step::kPoolFieldNumber ? static_cast<StepsKind>(number)
+                                              : StepsKind::kUnknown;
 }
 
 absl::Status AddValues(const TensorType& type, const std::byte* data,
@@ -108,8 +108,7 @@ absl::Status Decode(View message, wire::HeaderAllowance& allowance,
       return allowance.Spend(field.whole.size());
     }
     if (field.IsBytes(v1::RunRequest::kStepsFieldNumber)) {
-      request.operation =
-          ++steps == 1 ? OperationOf(field.payload) : Operation::kChain;
+      request.kind = ++steps == 1 ? KindOf(field.payload) : StepsKind::kChain;
     }
     return allowance.Keep(field.whole, request.recipe);
   });
@@ -139,17 +138,16 @@ int64_t ExtraBytes(const Request& request, const TensorType& output) {
 }
 
 absl::StatusOr<wire::Writer> EncodeResult(const Request& request,
-                                          const TensorType& output,
                                           Result result) {
+  Tensor& output = result.outputs[0];
   v1::Tensor header;
-  Describe(output, header);
+  Describe(output.type(), header);
   if (request.return_values) {
-    ABSL_RETURN_IF_ERROR(
-        AddValues(output, result.outputs[0].data.get(), header));
+    ABSL_RETURN_IF_ERROR(AddValues(output.type(), output.data(), header));
   }
   wire::Writer tensor(header);
   if (!request.return_values) {
-    tensor.Add(v1::Tensor::kDataFieldNumber, std::move(result.outputs[0]));
+    tensor.Add(v1::Tensor::kDataFieldNumber, std::move(output).Release());
   }
 
   v1::Stats stats;
@@ -178,13 +176,13 @@ wire::Writer EncodeError(std::string_view id, const absl::Status& error) {
   return wire::Writer(response);
 }
 
-wire::Writer EncodeStages(const Plan& plan) {
+wire::Writer EncodeStages(absl::Span<const StageReport> stages) {
   v1::ExplainResponse response;
-  for (const Plan::Stage& stage : plan.stages()) {
+  for (const StageReport& stage : stages) {
     v1::Tensor result;
     Describe(stage.result, result);
     v1::ExplainResponse::Stage& entry = *response.add_stages();
-    entry.set_implementation(stage.implementation());
+    entry.set_implementation(stage.implementation);
     entry.set_dtype(result.dtype());
     *entry.mutable_shape() = result.shape();
   }

@@ -11,7 +11,6 @@
 #include "server/frontends/grpc/wire/elements.h"
 #include "server/frontends/grpc/wire/reader.h"
 #include "server/frontends/grpc/wire/writer.h"
-#include "server/graph/plan/plan.h"
 #include "server/runtime/task.h"
 
 namespace tensord::rpc::native {
@@ -20,13 +19,13 @@ inline constexpr int kMaxBatchRequests = 1024;
 inline constexpr int64_t kMaxReturnedValues = 65536;
 
 // What a request's steps amount to, as its metrics label.
-enum class Operation { kUnknown, kPad, kReduce, kTranspose, kPool, kChain };
+enum class StepsKind { kUnknown, kPad, kReduce, kTranspose, kPool, kChain };
 
 // A RunRequest, with its elements still in the message.
 struct Request {
   std::string id;
   bool return_values = false;
-  Operation operation = Operation::kUnknown;
+  StepsKind kind = StepsKind::kUnknown;
 
   // All that decides the plan: an encoded RunRequest without the above and
   // without elements. As the plan's key, it need be parsed only once.
@@ -52,12 +51,11 @@ int64_t ExtraBytes(const Request& request, const TensorType& output);
 
 // Each is a RunResponse.
 absl::StatusOr<wire::Writer> EncodeResult(const Request& request,
-                                          const TensorType& output,
                                           Result result);
 wire::Writer EncodeError(std::string_view id, const absl::Status& error);
 
 // An ExplainResponse.
-wire::Writer EncodeStages(const Plan& plan);
+wire::Writer EncodeStages(absl::Span<const StageReport> stages);
 
 }  // namespace tensord::rpc::native
 

@@ -11,6 +11,25 @@
 #include "tensord/v1/tensord.pb.h"
 
 namespace tensord::rpc::native {
+namespace {
+
+class StepsRecipe final : public Recipe {
+ public:
+  explicit StepsRecipe(std::string encoded) : encoded_(std::move(encoded)) {}
+
+  std::string Key() const override { return encoded_; }
+
+  absl::StatusOr<Graph> Build(const Limits& limits) const override {
+    v1::RunRequest request;
+    if (!request.ParseFromString(encoded_)) return wire::Malformed();
+    return GraphOfSteps(request, limits);
+  }
+
+ private:
+  const std::string encoded_;  // See Request::recipe.
+};
+
+}  // namespace
 
 // Turns the responses to one message's requests into its reply.
 class Service::Responses {
@@ -21,13 +40,28 @@ class Service::Responses {
         members_(form == Form::kBatch ? count : 0),
         missing_(count) {}
 
+  Form form() const { return form_; }
   const Exchange& exchange() const { return exchange_; }
+  SharedReservation& message_reservation() { return message_reservation_; }
+
+  // Takes room in the reply for one response's elements.
+  absl::Status MakeRoom(int64_t bytes) {
+    if ((reply_bytes_ += bytes) <= wire::kMaxElementBytes) {
+      return absl::OkStatus();
+    }
+    reply_bytes_ -= bytes;
+    return absl::ResourceExhaustedError(
+        absl::StrCat("output: its ", bytes,
+                     " bytes would take the reply over gRPC's limit of 2 GiB"));
+  }
 
   // Once for each index, from any thread.
   void Set(size_t index, std::string_view id,
            absl::StatusOr<wire::Writer> response) {
     if (!response.ok()) {
-      if (form_ == Form::kAlone) return exchange_.Fail(response.status());
+      if (form_ == Form::kAlone || form_ == Form::kExplain) {
+        return exchange_.Fail(response.status());
+      }
       response = EncodeError(id, response.status());
     }
     if (form_ != Form::kBatch) return exchange_.Reply(*std::move(response));
@@ -45,6 +79,8 @@ class Service::Responses {
   Exchange exchange_;
   std::vector<wire::Writer> members_;
   std::atomic<size_t> missing_;
+  std::atomic<int64_t> reply_bytes_ = 0;
+  SharedReservation message_reservation_;
 };
 
 class Service::RunTask final : public Task {
@@ -56,43 +92,63 @@ class Service::RunTask final : public Task {
         responses_(std::move(responses)),
         index_(index) {}
 
-  // Decodes, plans and checks the request, and takes its share of `reply_room`.
-  absl::StatusOr<std::shared_ptr<const Plan>> Prepare(
-      wire::View bytes, wire::HeaderAllowance& allowance, int64_t& reply_room) {
+  // Decodes the request, and returns its recipe.
+  absl::StatusOr<std::string> Read(wire::View bytes,
+                                   wire::HeaderAllowance& allowance) {
     ABSL_RETURN_IF_ERROR(Decode(bytes, allowance, request_));
-    ABSL_ASSIGN_OR_RETURN(plan_, service_.PlanFor(request_));
-    std::string().swap(request_.recipe);  // No reservation covers it.
-    ABSL_RETURN_IF_ERROR(request_.CheckElements(plan_->inputs()[0]));
-    const int64_t reply_bytes = plan_->output_bytes() + extra_bytes();
-    if (reply_bytes > reply_room) {
-      return absl::ResourceExhaustedError(absl::StrCat(
-          "output: its ", reply_bytes,
-          " bytes would take the reply over gRPC's limit of 2 GiB"));
-    }
-    reply_room -= reply_bytes;
-    return plan_;
+    return std::move(request_.recipe);
+  }
+
+  Goal goal() const override {
+    return responses_->form() == Form::kExplain ? Goal::kStages
+                                                : Goal::kOutputs;
   }
 
   const Cancellation& cancellation() const override {
     return responses_->exchange().caller().cancellation();
   }
 
-  int64_t extra_bytes() const override {
-    return ExtraBytes(request_, plan_->outputs()[0]);
+  int64_t message_bytes() const override {
+    return static_cast<int64_t>(wire::View(*message_).size());
+  }
+  SharedReservation& message_reservation() override {
+    return responses_->message_reservation();
   }
 
-  absl::Status ReadInputs(absl::Span<std::byte* const> buffers) override {
+  absl::StatusOr<int64_t> Accept(TensorTypes inputs,
+                                 TensorTypes outputs) override {
+    const int64_t elements = outputs[0].elements();
+    if (request_.return_values && elements > kMaxReturnedValues) {
+      return absl::ResourceExhaustedError(
+          absl::StrCat("return_values: the result has ", elements,
+                       " elements, over the limit of ", kMaxReturnedValues));
+    }
+    const bool explains = goal() == Goal::kStages;
+    if (!explains || !request_.data.empty() || !request_.values.empty()) {
+      ABSL_RETURN_IF_ERROR(request_.CheckElements(inputs[0]));
+    }
+    if (explains) return 0;
+    const int64_t extra_bytes = ExtraBytes(request_, outputs[0]);
+    ABSL_RETURN_IF_ERROR(
+        responses_->MakeRoom(outputs[0].bytes() + extra_bytes));
+    return extra_bytes;
+  }
+
+  absl::Status ReadInputs(absl::Span<const Tensor> inputs) override {
     const Message message = std::move(message_);
-    return request_.ReadElements(plan_->inputs()[0], buffers[0]);
+    return request_.ReadElements(inputs[0].type(), inputs[0].data());
   }
 
   void Finish(absl::StatusOr<Result> result) override {
-    RequestMetrics& metrics = *service_.metrics(request_.operation);
+    if (goal() == Goal::kStages) {
+      if (!result.ok()) return responses_->Set(index_, "", result.status());
+      return responses_->Set(index_, "", EncodeStages(result->stages));
+    }
+    RequestMetrics& metrics = *service_.metrics(request_.kind);
     if (result.ok()) metrics.Ran(result->queued, result->computing);
     absl::StatusOr<wire::Writer> response =
-        result.ok()
-            ? EncodeResult(request_, plan_->outputs()[0], *std::move(result))
-            : result.status();
+        result.ok() ? EncodeResult(request_, *std::move(result))
+                    : result.status();
     responses_->exchange().Count(metrics, response.status());
     responses_->Set(index_, request_.id, std::move(response));
   }
@@ -103,7 +159,6 @@ class Service::RunTask final : public Task {
   const std::shared_ptr<Responses> responses_;
   const size_t index_;
   Request request_;
-  std::shared_ptr<const Plan> plan_;
 };
 
 Service::Service(Executor& executor, Metrics& metrics) : executor_(executor) {
@@ -121,20 +176,13 @@ void Service::AddMethods(Methods& methods) {
                   Run(form, message, std::move(exchange));
                 },
             .streams = form == Form::kStream,
-            .refusals = metrics(Operation::kUnknown)};
+            .refusals = metrics(StepsKind::kUnknown)};
   };
   const std::string service = "/tensord.v1.TensorService/";
   methods[service + "Run"] = run(Form::kAlone);
   methods[service + "RunBatch"] = run(Form::kBatch);
   methods[service + "RunStream"] = run(Form::kStream);
-  methods[service + "Explain"] = {
-      .handle =
-          [this](const Message& message, Exchange exchange) {
-            absl::StatusOr<wire::Writer> response = Explain(message);
-            if (!response.ok()) return exchange.Fail(response.status());
-            exchange.Reply(*std::move(response));
-          },
-      .refusals = metrics(Operation::kUnknown)};
+  methods[service + "Explain"] = run(Form::kExplain);
 }
 
 void Service::Run(Form form, const Message& message, Exchange exchange) {
@@ -142,7 +190,7 @@ void Service::Run(Form form, const Message& message, Exchange exchange) {
   const absl::StatusOr<std::vector<wire::View>> requests =
       form == Form::kBatch ? SplitBatch(whole) : std::vector{whole};
   if (!requests.ok()) {
-    exchange.Count(*metrics(Operation::kUnknown), requests.status());
+    exchange.Count(*metrics(StepsKind::kUnknown), requests.status());
     return exchange.Fail(requests.status());
   }
   if (requests->empty()) return exchange.Reply({});
@@ -150,49 +198,20 @@ void Service::Run(Form form, const Message& message, Exchange exchange) {
   const auto responses =
       std::make_shared<Responses>(form, std::move(exchange), requests->size());
   wire::HeaderAllowance allowance;
-  int64_t reply_room = wire::kMaxElementBytes;
   Jobs jobs;
   for (size_t i = 0; i < requests->size(); ++i) {
     auto task = std::make_unique<RunTask>(*this, message, responses, i);
-    auto plan = task->Prepare((*requests)[i], allowance, reply_room);
-    if (plan.ok()) {
-      executor_.Admit(*std::move(plan), std::move(task), jobs);
+    absl::StatusOr<std::string> recipe = task->Read((*requests)[i], allowance);
+    if (!recipe.ok()) {
+      task->Finish(recipe.status());
+    } else if (auto plan = executor_.plans().Find(*recipe)) {
+      executor_.Admit(std::move(plan), std::move(task), jobs);
     } else {
-      task->Finish(plan.status());
+      executor_.plans().Await(std::make_shared<StepsRecipe>(*std::move(recipe)),
+                              std::move(task), jobs);
     }
   }
   executor_.Submit(std::move(jobs), /*pipelined=*/form == Form::kStream);
-}
-
-absl::StatusOr<wire::Writer> Service::Explain(const Message& message) {
-  Request request;
-  wire::HeaderAllowance allowance;
-  ABSL_RETURN_IF_ERROR(Decode(wire::View(*message), allowance, request));
-  ABSL_ASSIGN_OR_RETURN(const auto plan, PlanFor(request));
-  if (!request.data.empty() || !request.values.empty()) {
-    ABSL_RETURN_IF_ERROR(request.CheckElements(plan->inputs()[0]));
-  }
-  return EncodeStages(*plan);
-}
-
-absl::StatusOr<std::shared_ptr<const Plan>> Service::PlanFor(
-    const Request& request) {
-  // No encoded message starts with a zero byte, and the keys of models all do.
-  std::shared_ptr<const Plan> plan = executor_.FindPlan(request.recipe);
-  if (plan == nullptr) {
-    v1::RunRequest recipe;
-    if (!recipe.ParseFromString(request.recipe)) return wire::Malformed();
-    ABSL_ASSIGN_OR_RETURN(const Graph graph,
-                          GraphOfSteps(recipe, executor_.limits()));
-    plan = executor_.AddPlan(request.recipe, graph);
-  }
-  const int64_t elements = plan->outputs()[0].elements();
-  if (request.return_values && elements > kMaxReturnedValues) {
-    return absl::ResourceExhaustedError(
-        absl::StrCat("return_values: the result has ", elements,
-                     " elements, over the limit of ", kMaxReturnedValues));
-  }
-  return plan;
 }
 
 }  // namespace tensord::rpc::native

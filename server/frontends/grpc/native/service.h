@@ -23,14 +23,12 @@ class Service {
  private:
   class Responses;
   class RunTask;
-  enum class Form { kAlone, kStream, kBatch };
+  enum class Form { kAlone, kStream, kBatch, kExplain };
 
   void Run(Form form, const Message& message, Exchange exchange);
-  absl::StatusOr<wire::Writer> Explain(const Message& message);
-  absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(const Request& request);
 
-  const std::shared_ptr<RequestMetrics>& metrics(Operation operation) const {
-    return metrics_[static_cast<int>(operation)];
+  const std::shared_ptr<RequestMetrics>& metrics(StepsKind kind) const {
+    return metrics_[static_cast<int>(kind)];
   }
 
   Executor& executor_;

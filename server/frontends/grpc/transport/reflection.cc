@@ -24,7 +24,7 @@ void NotFound(std::string_view name, Response& response) {
       absl::StrCat("there is no ", Quote(name)));
 }
 
-// None of our files imports another.
+// The file comes first, and then those that it imports.
 void Describe(const FileDescriptor* file, std::string_view name,
               Response& response) {
   if (file == nullptr) return NotFound(name, response);
@@ -33,6 +33,9 @@ void Describe(const FileDescriptor* file, std::string_view name,
   file->CopyJsonNameTo(&proto);
   response.mutable_file_descriptor_response()->add_file_descriptor_proto(
       proto.SerializeAsString());
+  for (int i = 0; i < file->dependency_count(); ++i) {
+    Describe(file->dependency(i), name, response);
+  }
 }
 
 absl::StatusOr<Response> Answer(

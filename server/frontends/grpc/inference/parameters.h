@@ -1,0 +1,24 @@
+// The parameters of a ModelInferRequest and of its tensors.
+
+#ifndef TENSORD_SERVER_FRONTENDS_GRPC_INFERENCE_PARAMETERS_H_
+#define TENSORD_SERVER_FRONTENDS_GRPC_INFERENCE_PARAMETERS_H_
+
+#include "absl/functional/function_ref.h"
+#include "absl/status/statusor.h"
+#include "inference/inference.pb.h"
+#include "server/serving/inference/request.h"
+#include "server/serving/shared_memory/registry.h"
+
+namespace tensord::rpc::oip {
+
+// The caller's regions, or why it may use none. Called only if one is named.
+using FindRegions = absl::FunctionRef<absl::StatusOr<const RegionRegistry*>()>;
+
+// Adds the tensors of `header` to `request`, which then refers to it. Each
+// parameter is applied, refused, or listed as ignored.
+absl::Status AddTensors(const inference::ModelInferRequest& header,
+                        FindRegions regions, InferRequest& request);
+
+}  // namespace tensord::rpc::oip
+
+#endif  // TENSORD_SERVER_FRONTENDS_GRPC_INFERENCE_PARAMETERS_H_

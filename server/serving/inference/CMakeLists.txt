@@ -1,0 +1,1 @@
+tensord_library(server_serving_repository server_serving_shared_memory)

@@ -1,0 +1,93 @@
+#include "server/serving/inference/service.h"
+
+#include <utility>
+
+#include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "server/serving/inference/infer_task.h"
+
+namespace tensord {
+
+InferenceService::InferenceService(Executor& executor,
+                                   const Repository& repository,
+                                   Metrics& metrics)
+    : executor_(executor),
+      repository_(repository),
+      unknown_(metrics.For("inference", "unknown")) {}
+
+void InferenceService::Infer(InferRequest request,
+                             std::unique_ptr<InferCall> call,
+                             bool pipelined) const {
+  absl::StatusOr<ServedModelPtr> served =
+      repository_.Find(request.model, request.version);
+  if (!served.ok()) {
+    return Refuse(std::move(request), std::move(call), served.status());
+  }
+  auto task =
+      std::make_unique<InferTask>(*served, std::move(request), std::move(call));
+  if (absl::Status status = task->Prepare(); !status.ok()) {
+    return task->Finish(std::move(status));
+  }
+  Jobs jobs;
+  (*served)->step->Start(std::move(task), jobs);
+  served->reset();  // The answer may come, and an unload follow, at any moment.
+  executor_.Submit(std::move(jobs), pipelined);
+}
+
+void InferenceService::Refuse(InferRequest request,
+                              std::unique_ptr<InferCall> call,
+                              absl::Status why) const {
+  if (auto served = repository_.Find(request.model, request.version);
+      served.ok()) {
+    return InferTask(*std::move(served), std::move(request), std::move(call))
+        .Finish(std::move(why));
+  }
+  if (request.goal == Goal::kOutputs) call->Count(*unknown_, why);
+  request = {};
+  call->Finish(std::move(why));
+}
+
+absl::StatusOr<ModelMetadata> InferenceService::Metadata(
+    std::string_view name, std::string_view version) const {
+  ABSL_ASSIGN_OR_RETURN(const ServedModelPtr served,
+                        repository_.Find(name, version));
+  ModelMetadata metadata{served->name, {}, served->signature};
+  for (const ServedModelPtr& each :
+       version.empty() ? repository_.Versions(name) : std::vector{served}) {
+    metadata.versions.push_back(each->version);
+  }
+  // The protocol cannot say that a rank is unknown.
+  for (auto* ports :
+       {&metadata.signature.inputs, &metadata.signature.outputs}) {
+    for (Port& port : *ports) {
+      if (!port.shape) port.shape = Dims{Port::kAnyLength};
+    }
+  }
+  return metadata;
+}
+
+absl::StatusOr<std::vector<ModelStatistics>> InferenceService::Statistics(
+    std::string_view name, std::string_view version) const {
+  if (!name.empty()) {
+    ABSL_RETURN_IF_ERROR(repository_.Find(name, version).status());
+  }
+  std::vector<ModelStatistics> statistics;
+  for (const ServedModelPtr& served : repository_.Versions(name)) {
+    if (version.empty() || version == absl::StrCat(served->version)) {
+      statistics.push_back(
+          {served->name, served->version, served->usage->totals()});
+    }
+  }
+  return statistics;
+}
+
+std::vector<Repository::IndexEntry> InferenceService::Index(
+    bool only_ready) const {
+  std::vector<Repository::IndexEntry> index = repository_.Index();
+  std::erase_if(index, [&](const Repository::IndexEntry& entry) {
+    return only_ready && entry.state != "READY";
+  });
+  return index;
+}
+
+}  // namespace tensord

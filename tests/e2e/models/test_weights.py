@@ -1,0 +1,35 @@
+"""A model's weights are prepared once, and shared by its plans."""
+
+import numpy as np
+import onnx
+import pytest
+from harness.inference import Client
+from onnx import TensorProto, helper, numpy_helper
+
+MIB = 1 << 20
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+def test_a_table_larger_than_the_plan_cache(start_server, tmp_path, transposed):
+    table = np.arange(10 * MIB, dtype=np.int32).reshape(-1, 64)
+    nodes = [
+        helper.make_node("Transpose" if transposed else "Identity", ["w"], ["table"]),
+        helper.make_node("Gather", ["table", "i"], ["y"]),
+    ]
+    graph = helper.make_graph(
+        nodes,
+        "lookup",
+        [helper.make_tensor_value_info("i", TensorProto.INT64, ["n"])],
+        [helper.make_tensor_value_info("y", TensorProto.INT32, None)],
+        [numpy_helper.from_array(table.T if transposed else table, "w")],
+    )
+    opsets = [helper.make_opsetid("", 19)]
+    onnx.save(helper.make_model(graph, opset_imports=opsets), tmp_path / "m.onnx")
+    server = start_server(f"--model-repository={tmp_path}", "--memory-budget=16MiB")
+    client = Client(server)
+    for n in [8, 9, 10] * 4:
+        i = np.arange(n) * 9999
+        np.testing.assert_array_equal(client.call("m", {"i": i})["y"], table[i])
+    assert server.metric("tensord_plan_cache_misses_total") == 3
+    assert server.metric("tensord_plan_cache_bytes") < MIB
+    assert server.metric("tensord_kernel_runs_total") == 12  # The gathers alone.

@@ -1,0 +1,1 @@
+tensord_test(server_serving_inference)
