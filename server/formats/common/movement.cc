@@ -205,23 +205,24 @@ Expr PadWith(const Emitter& emit, const Expr& x, PadSpec spec,
                    emit.Cast(emit.Reshape(value, {}), type.dtype)});
 }
 
-Expr Slice(const Emitter& emit, const Expr& x, absl::Span<const Cut> cuts) {
+Expr Slice(const Emitter& emit, const Expr& x,
+           absl::Span<const AxisSlice> slices) {
   ABSL_ASSIGN_OR_RETURN(const TensorType type, emit.TypeOf(x));
   Dims axes;
-  for (const Cut& cut : cuts) axes.push_back(cut.axis);
+  for (const AxisSlice& slice : slices) axes.push_back(slice.axis);
   ABSL_ASSIGN_OR_RETURN(axes, ResolveAxes("axes", axes, type.rank()));
 
   const Dims dense = DenseStrides(type.shape);
   ViewSpec view{type.shape, dense};
-  for (size_t i = 0; i < cuts.size(); ++i) {
-    const int64_t axis = axes[i], n = type.shape[axis], step = cuts[i].step;
+  for (size_t i = 0; i < slices.size(); ++i) {
+    const int64_t axis = axes[i], n = type.shape[axis], step = slices[i].step;
     if (step == 0) return Invalid("steps: the step of axis ", axis, " is 0");
     const int64_t least = step > 0 ? 0 : -1;
     const auto resolve = [&](int64_t bound) {
       return std::clamp(bound < 0 ? bound + n : bound, least, least + n);
     };
-    const int64_t begin = resolve(cuts[i].begin);
-    view.shape[axis] = CountSteps(begin, resolve(cuts[i].end), step);
+    const int64_t begin = resolve(slices[i].begin);
+    view.shape[axis] = CountSteps(begin, resolve(slices[i].end), step);
     view.offset += begin * dense[axis];
     // A step that is never taken may be large enough to overflow.
     if (view.shape[axis] > 1) view.strides[axis] *= step;

@@ -33,13 +33,14 @@ Expr PadWith(const Emitter& emit, const Expr& x, PadSpec spec,
 
 // Python's begin:end:step, with bounds that count from the end if negative and
 // are clamped.
-struct Cut {
+struct AxisSlice {
   int64_t axis = 0;
   int64_t begin = 0;
   int64_t end = 0;
   int64_t step = 1;
 };
-Expr Slice(const Emitter& emit, const Expr& x, absl::Span<const Cut> cuts);
+Expr Slice(const Emitter& emit, const Expr& x,
+           absl::Span<const AxisSlice> slices);
 
 // Cuts `axis` into pieces whose `lengths` add up to its own.
 absl::StatusOr<Values> Split(const Emitter& emit, const Expr& x, int64_t axis,

@@ -103,17 +103,18 @@ absl::StatusOr<Values> SplitAxis(const NodeContext& context) {
 
 Expr SliceAxes(const NodeContext& context) {
   ABSL_ASSIGN_OR_RETURN(const Dims starts, context.IntsOf("starts"));
-  std::vector<Cut> cuts;
-  for (const int64_t start : starts) cuts.push_back({std::ssize(cuts), start});
-  for (const auto& [name, field] : {std::pair("ends", &Cut::end),
-                                    {"axes", &Cut::axis},
-                                    {"steps", &Cut::step}}) {
+  std::vector<AxisSlice> slices;
+  for (const int64_t start : starts)
+    slices.push_back({std::ssize(slices), start});
+  for (const auto& [name, field] : {std::pair("ends", &AxisSlice::end),
+                                    {"axes", &AxisSlice::axis},
+                                    {"steps", &AxisSlice::step}}) {
     if (!context.Has(name)) continue;
     ABSL_ASSIGN_OR_RETURN(const Dims list, context.IntsOf(name));
-    ABSL_RETURN_IF_ERROR(CheckLength(name, list.size(), cuts.size()));
-    for (size_t i = 0; i < cuts.size(); ++i) cuts[i].*field = list[i];
+    ABSL_RETURN_IF_ERROR(CheckLength(name, list.size(), slices.size()));
+    for (size_t i = 0; i < slices.size(); ++i) slices[i].*field = list[i];
   }
-  return Slice(context, context.input(), cuts);
+  return Slice(context, context.input(), slices);
 }
 
 Expr GatherAxis(const NodeContext& context) {

@@ -62,7 +62,7 @@ absl::StatusOr<std::unique_ptr<const Model>> Read(
   auto& model = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
   ABSL_ASSIGN_OR_RETURN(const SkippedFields skipped, Parse(file, model));
   ABSL_ASSIGN_OR_RETURN(const int opset, CheckSupport(model));
-  TensorReader tensors(file, skipped);
+  TensorProtoReader tensors(file, skipped);
   ABSL_ASSIGN_OR_RETURN(Translation translation,
                         Translate(model, opset, tensors));
   return std::make_unique<OnnxModel>(std::move(translation));

@@ -68,7 +68,7 @@ std::optional<DType> ToDType(int64_t code) {
   return kAllDTypes[found - kCodes];
 }
 
-absl::StatusOr<Constant> TensorReader::Read(const TensorProto& tensor) {
+absl::StatusOr<Constant> TensorProtoReader::Read(const TensorProto& tensor) {
   const std::optional<DType> dtype = ToDType(tensor.data_type());
   if (!dtype) return Invalid("it has no element type");
   const TensorType type{*dtype, {tensor.dims().begin(), tensor.dims().end()}};
@@ -102,8 +102,8 @@ absl::StatusOr<Constant> TensorReader::Read(const TensorProto& tensor) {
   }
 }
 
-std::optional<FileRange> TensorReader::FindSkipped(const TensorProto& tensor,
-                                                   DType dtype) const {
+std::optional<FileRange> TensorProtoReader::FindSkipped(
+    const TensorProto& tensor, DType dtype) const {
   auto found = skipped_.find({&tensor, TensorProto::kRawDataFieldNumber});
   if (found == skipped_.end() && dtype == DType::kFloat32) {
     found = skipped_.find({&tensor, TensorProto::kFloatDataFieldNumber});
@@ -114,8 +114,8 @@ std::optional<FileRange> TensorReader::FindSkipped(const TensorProto& tensor,
   return found->second;
 }
 
-absl::StatusOr<Constant> TensorReader::ReadExternal(const TensorProto& tensor,
-                                                    const TensorType& type) {
+absl::StatusOr<Constant> TensorProtoReader::ReadExternal(
+    const TensorProto& tensor, const TensorType& type) {
   std::string location;
   int64_t offset = 0, length = type.bytes();
   for (const auto& entry : tensor.external_data()) {

@@ -19,11 +19,11 @@ namespace tensord::formats::onnx_format {
 std::optional<DType> ToDType(int64_t code);
 
 // Allocates nothing for a tensor until its data is known to be there.
-class TensorReader {
+class TensorProtoReader {
  public:
   // External data counts against kMaxModelBytes, as does the model's own file.
   // Both arguments must outlive the reader.
-  TensorReader(const InputFile& model, const SkippedFields& skipped)
+  TensorProtoReader(const InputFile& model, const SkippedFields& skipped)
       : model_(model), skipped_(skipped), bytes_(model.size()) {}
 
   absl::StatusOr<Constant> Read(const onnx::TensorProto& tensor);

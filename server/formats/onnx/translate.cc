@@ -109,7 +109,7 @@ absl::Status CheckArity(const ProgramNode& node) {
 
 class Translator {
  public:
-  Translator(int opset, TensorReader& tensors) : tensors_(tensors) {
+  Translator(int opset, TensorProtoReader& tensors) : tensors_(tensors) {
     program_.opset = opset;
   }
 
@@ -261,7 +261,7 @@ class Translator {
     return absl::OkStatus();
   }
 
-  TensorReader& tensors_;
+  TensorProtoReader& tensors_;
   Program program_;
   int64_t nodes_ = 0;
 };
@@ -269,7 +269,7 @@ class Translator {
 }  // namespace
 
 absl::StatusOr<Translation> Translate(const onnx::ModelProto& model, int opset,
-                                      TensorReader& tensors) {
+                                      TensorProtoReader& tensors) {
   return Translator(opset, tensors).Run(model);
 }
 

@@ -18,7 +18,7 @@ struct Translation {
 
 // `opset` is what CheckSupport() has returned for `model`.
 absl::StatusOr<Translation> Translate(const onnx::ModelProto& model, int opset,
-                                      TensorReader& tensors);
+                                      TensorProtoReader& tensors);
 
 }  // namespace tensord::formats::onnx_format
 

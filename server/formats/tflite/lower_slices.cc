@@ -26,36 +26,39 @@ Expr SliceBySize(const OpContext& context) {
   const Dims shape = context.type().shape;
   ABSL_RETURN_IF_ERROR(CheckLength("begin", begin.size(), shape.size()));
   ABSL_RETURN_IF_ERROR(CheckLength("size", size.size(), shape.size()));
-  std::vector<Cut> cuts;
+  std::vector<AxisSlice> slices;
   for (int64_t i = 0; i < std::ssize(shape); ++i) {
     if (begin[i] < 0 || begin[i] > shape[i] || size[i] < -1 ||
         size[i] > shape[i] - begin[i]) {
       return Invalid("begin ", ToString(begin), " and size ", ToString(size),
                      " do not lie within the shape ", ToString(shape));
     }
-    cuts.push_back(
+    slices.push_back(
         {i, begin[i], size[i] == -1 ? kUnbounded : begin[i] + size[i]});
   }
-  return Slice(context, context.input(), cuts);
+  return Slice(context, context.input(), slices);
 }
 
 // With the option `offset`, a slice's end is its distance from where it begins.
 // That fixes the length of the result, so it cannot be cut short by the axis.
-absl::StatusOr<Cut> ResolveOffset(const Cut& cut, int64_t length) {
-  const int64_t sign = cut.step > 0 ? 1 : -1;
-  if (cut.step == 0 || cut.end == 0 || (cut.end > 0) != (cut.step > 0)) {
-    return Cut{cut.axis, 0, 0, cut.step};
+absl::StatusOr<AxisSlice> ResolveOffset(const AxisSlice& slice,
+                                        int64_t length) {
+  const int64_t sign = slice.step > 0 ? 1 : -1;
+  if (slice.step == 0 || slice.end == 0 ||
+      (slice.end > 0) != (slice.step > 0)) {
+    return AxisSlice{slice.axis, 0, 0, slice.step};
   }
   const int64_t least = sign > 0 ? 0 : -1;
-  const int64_t first = std::clamp(
-      cut.begin < 0 ? cut.begin + length : cut.begin, least, least + length);
-  const int64_t to_last = (cut.end - sign) / cut.step * cut.step;
+  const int64_t first =
+      std::clamp(slice.begin < 0 ? slice.begin + length : slice.begin, least,
+                 least + length);
+  const int64_t to_last = (slice.end - sign) / slice.step * slice.step;
   if (to_last < -first || to_last >= length - first) {
-    return Invalid("end: an offset of ", cut.end, " from ", first,
-                   " leaves axis ", cut.axis, ", of length ", length);
+    return Invalid("end: an offset of ", slice.end, " from ", first,
+                   " leaves axis ", slice.axis, ", of length ", length);
   }
   const int64_t end = first + to_last + sign;
-  return Cut{cut.axis, first, end < 0 ? -kUnbounded : end, cut.step};
+  return AxisSlice{slice.axis, first, end < 0 ? -kUnbounded : end, slice.step};
 }
 
 // NumPy's basic indexing. Bit i of each mask says what entry i of the index is:
@@ -82,7 +85,7 @@ Expr StridedSlice(const OpContext& context) {
                    ToString(shape));
   }
 
-  std::vector<Cut> cuts;
+  std::vector<AxisSlice> slices;
   Dims dropped;  // Axes of the input.
   Dims added;    // Axes of the output.
   for (int i = 0, axis = 0; i < entries; ++i) {
@@ -96,33 +99,33 @@ Expr StridedSlice(const OpContext& context) {
       continue;
     }
     const int64_t length = shape[axis];
-    Cut cut{axis++, begin[i], end[i], steps[i]};
-    if (in(options.begin_mask())) cut.begin = cut.step < 0 ? -1 : 0;
+    AxisSlice slice{axis++, begin[i], end[i], steps[i]};
+    if (in(options.begin_mask())) slice.begin = slice.step < 0 ? -1 : 0;
     if (in(options.shrink_axis_mask())) {
-      if (cut.begin < -length || cut.begin >= length) {
-        return Invalid("begin: ", cut.begin, " is out of range for length ",
+      if (slice.begin < -length || slice.begin >= length) {
+        return Invalid("begin: ", slice.begin, " is out of range for length ",
                        length);
       }
-      dropped.push_back(cut.axis);
-      cut.end = cut.begin == -1 ? kUnbounded : cut.begin + 1;
-      cut.step = 1;
+      dropped.push_back(slice.axis);
+      slice.end = slice.begin == -1 ? kUnbounded : slice.begin + 1;
+      slice.step = 1;
     } else if (in(options.end_mask())) {
-      cut.end = cut.step > 0 ? kUnbounded : -kUnbounded;
+      slice.end = slice.step > 0 ? kUnbounded : -kUnbounded;
     } else if (options.offset()) {
-      ABSL_ASSIGN_OR_RETURN(cut, ResolveOffset(cut, length));
+      ABSL_ASSIGN_OR_RETURN(slice, ResolveOffset(slice, length));
     }
-    cuts.push_back(cut);
+    slices.push_back(slice);
   }
-  const Expr sliced = Slice(context, context.input(), cuts);
+  const Expr sliced = Slice(context, context.input(), slices);
   return Unsqueeze(context, Squeeze(context, sliced, dropped), added);
 }
 
 Expr Reverse(const OpContext& context) {
   ABSL_ASSIGN_OR_RETURN(const Dims axes,
                         context.Ints("axis", context.input(1)));
-  std::vector<Cut> cuts;
-  for (const int64_t axis : axes) cuts.push_back({axis, -1, -kUnbounded, -1});
-  return Slice(context, context.input(), cuts);
+  std::vector<AxisSlice> slices;
+  for (const int64_t axis : axes) slices.push_back({axis, -1, -kUnbounded, -1});
+  return Slice(context, context.input(), slices);
 }
 
 using enum file::Code;
