@@ -15,8 +15,6 @@
 #include "client/cli/json.h"
 #include "client/cpp/file.h"
 #include "client/cpp/npy.h"
-#include "client/cpp/wire.h"
-#include "inference/inference.pb.h"
 
 namespace tensord::client {
 namespace {
@@ -59,28 +57,6 @@ absl::StatusOr<Tensor> ParseFile(std::string file, std::optional<DType> dtype) {
                    Quote(file.substr(0, 8)));
   }
   return ParseJsonTensor(file, dtype);
-}
-
-// Only a model's configuration lists the inputs that may be left out, and not
-// every server has one to give.
-void AddOptionalPorts(const Client& client, const InferRequest& which,
-                      std::vector<ModelMetadata::Port>& ports) {
-  inference::ModelConfigRequest request;
-  request.set_name(which.model);
-  request.set_version(which.version);
-  const auto response = wire::Call<inference::ModelConfigResponse>(
-      client.channel(), wire::InferenceMethod("ModelConfig"), request, {});
-  if (!response.ok()) return;
-  for (const inference::ModelInput& input : response->config().input()) {
-    const std::optional<DType> dtype = FindDType([&](const DTypeInfo& info) {
-      return absl::StrCat("TYPE_", info.inference_name) ==
-             inference::DataType_Name(input.data_type());
-    });
-    if (dtype &&
-        !std::ranges::count(ports, input.name(), &ModelMetadata::Port::name)) {
-      ports.push_back({input.name(), {*dtype}});
-    }
-  }
 }
 
 }  // namespace
@@ -134,8 +110,7 @@ absl::StatusOr<InferRequest> ReadInferRequest(const Client& client,
   ABSL_ASSIGN_OR_RETURN(
       const ModelMetadata metadata,
       client.GetModelMetadata(request.model, request.version));
-  std::vector<ModelMetadata::Port> ports = metadata.inputs;
-  AddOptionalPorts(client, request, ports);
+  const auto& ports = metadata.inputs;
   for (const std::string& argument : arguments) {
     const size_t equals =
         Exists(argument) ? std::string::npos : argument.find('=');
@@ -144,7 +119,9 @@ absl::StatusOr<InferRequest> ReadInferRequest(const Client& client,
         named ? std::ranges::find(ports, argument.substr(0, equals),
                                   &ModelMetadata::Port::name)
               : ports.begin() + std::min(request.inputs.size(), ports.size());
-    if (port == ports.end()) {
+    // Metadata leaves out optional inputs, so the server judges further names.
+    const bool listed = port != ports.end();
+    if (!listed && !(named && arguments.size() > ports.size())) {
       return Invalid(
           Quote(argument), " is for no input of ", request.model,
           ", which takes ",
@@ -152,10 +129,12 @@ absl::StatusOr<InferRequest> ReadInferRequest(const Client& client,
             *out += input.name;
           }));
     }
-    const absl::StatusOr<Tensor> tensor = ReadInput(
-        named ? argument.substr(equals + 1) : argument, port->type.dtype);
-    ABSL_RETURN_IF_ERROR(WithContext("input " + port->name, tensor.status()));
-    request.inputs.push_back({port->name, *tensor});
+    const std::string name = listed ? port->name : argument.substr(0, equals);
+    const absl::StatusOr<Tensor> tensor =
+        ReadInput(named ? argument.substr(equals + 1) : argument,
+                  listed ? std::optional(port->type.dtype) : std::nullopt);
+    ABSL_RETURN_IF_ERROR(WithContext("input " + name, tensor.status()));
+    request.inputs.push_back({name, *tensor});
   }
   return request;
 }

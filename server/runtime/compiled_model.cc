@@ -126,7 +126,7 @@ class CompiledModel::ModelRecipe final : public Recipe {
 
 absl::StatusOr<std::shared_ptr<const CompiledModel>> CompiledModel::Create(
     std::unique_ptr<const Model> model, Executor& executor) {
-  ABSL_RETURN_IF_ERROR(TryModel(*model));
+  ABSL_RETURN_IF_ERROR(TryModel(*model, executor.limits()));
   return std::shared_ptr<CompiledModel>(
       new CompiledModel(std::move(model), executor));
 }

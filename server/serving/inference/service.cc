@@ -56,6 +56,11 @@ absl::StatusOr<ModelMetadata> InferenceService::Metadata(
        version.empty() ? repository_.Versions(name) : std::vector{served}) {
     metadata.versions.push_back(each->version);
   }
+  // Metadata cannot say that an input is optional, and clients send all that it
+  // lists. So it has only those that the model's owner has asked it to.
+  std::erase_if(metadata.signature.inputs, [](const ServedPort& port) {
+    return port.optional && !port.listed;
+  });
   // The protocol cannot say that a rank is unknown.
   for (auto* ports :
        {&metadata.signature.inputs, &metadata.signature.outputs}) {

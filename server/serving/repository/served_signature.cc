@@ -87,7 +87,7 @@ class Configurer {
         ignore("the model has none of that name");
         continue;
       }
-      if (std::ranges::count(listed, port->index)) {
+      if (std::exchange(port->listed, true)) {
         ignore("it is listed already");
         continue;
       }

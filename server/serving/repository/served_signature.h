@@ -14,7 +14,8 @@
 namespace tensord {
 
 struct ServedPort : Port {
-  int index = 0;  // In the model's own signature.
+  int index = 0;        // In the model's own signature.
+  bool listed = false;  // In the config.
 
   // The shape that the model has where callers see `shape`. The open lengths of
   // the two stand for each other, in order.

@@ -74,3 +74,23 @@ def test_request_parameters_are_named_once(serve):
     server.wait_for_log("parameter 'last")
     for name in "sequence_id", "priority", "timeout":
         assert server.log.count(f"ignoring the request parameter '{name}'") == 1
+
+
+@pytest.mark.parametrize("listed", [False, True])
+def test_an_input_with_a_default_does_not_show_as_required(serve, listed):
+    graph = "g (float x, float k) => (float y) <float k = {2}> { y = Mul (x, k) }"
+    _, client = serve(graph, 'input { name: "k" optional: true }' if listed else "")
+    want = [("x", False), ("k", True)][: 1 + listed]
+    config = client.get_model_config("m").config
+    assert [(port.name, port.optional) for port in config.input] == want
+    assert len(client.get_model_metadata("m").inputs) == len(want)
+    x = np.float32(3)
+    assert client.call("m", {"x": x})["y"] == 6
+    assert client.call("m", {"x": x, "k": x})["y"] == 9
+
+
+def test_a_model_that_no_request_could_fit_fails_to_load(start_server, tmp_path):
+    publish(tmp_path / "m", "g (float[999] x) => (float[999] y) { y = Neg (x) }")
+    server = start_server(f"--model-repository={tmp_path}", "--max-tensor-size=1KiB")
+    state, reason = Client(server).index()["m"]
+    assert state == "UNAVAILABLE" and "--max-tensor-size" in reason

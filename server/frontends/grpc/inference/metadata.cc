@@ -30,8 +30,7 @@ absl::StatusOr<inference::ModelMetadataResponse> Metadata(
     tensor.mutable_shape()->Assign(port.shape->begin(), port.shape->end());
   };
   for (const Port& port : model.signature.inputs) {
-    // Only the configuration can say that an input may be left out.
-    if (!port.optional) describe(port, *response.add_inputs());
+    describe(port, *response.add_inputs());
   }
   for (const Port& port : model.signature.outputs) {
     describe(port, *response.add_outputs());
