@@ -43,7 +43,7 @@ class ReadGateTest : public testing::Test {
   int64_t backlog() { return (gate_.backlog().reserved() + kMiB / 2) / kMiB; }
 
   const std::vector<uint8_t> mebibyte_ = std::vector<uint8_t>(kMiB);
-  ReadGate gate_{400 * kMiB, 200 * kMiB};
+  ReadGate gate_{800 * kMiB, 600 * kMiB};
   std::map<int, std::shared_ptr<Inbox>> inboxes_;
   Clock::time_point now_;
   std::vector<int> admitted_;
@@ -122,15 +122,22 @@ TEST_F(ReadGateTest, AMessageThatHasArrivedKeepsItsTurn) {
   EXPECT_THAT(admitted_, ElementsAre(0));
 }
 
+TEST_F(ReadGateTest, SilenceCountsOnlyIfAllAreSilent) {
+  for (int reader = 0; reader < 3; ++reader) Enter(reader, 50);
+  Send(1, 1);
+  Wait(ReadGate::kSilence);
+  EXPECT_THAT(admitted_, ElementsAre(0, 1));
+}
+
 TEST_F(ReadGateTest, StalledSendersTakeNoMoreThanTheBacklog) {
   for (int reader = 0; reader < 3; ++reader) Enter(reader, 150, true);
   Send(0, 140);
   Wait(ReadGate::kTurn);
   Send(1, 140);
   Wait(ReadGate::kSilence);
-  Wait(ReadGate::kSilence);  // It counts for nothing, with the backlog so full.
+  Wait(ReadGate::kSilence);  // Too short, with so much in the backlog.
   EXPECT_THAT(admitted_, ElementsAre(0, 1));
-  Wait(ReadGate::kTurn);
+  Wait(ReadGate::kLongSilence);
   EXPECT_THAT(admitted_, ElementsAre(0, 1, 2));
   EXPECT_EQ(backlog(), 140);
   EXPECT_THAT(notified_, ElementsAre(1));

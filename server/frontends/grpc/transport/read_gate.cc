@@ -17,7 +17,7 @@ struct ReadGate::Callbacks {
 };
 
 ReadGate::ReadGate(int64_t budget, int64_t max_message_bytes)
-    : capacity_(budget / 4),
+    : capacity_(budget / 8),
       backlog_(budget - std::clamp(max_message_bytes, capacity_, budget)) {}
 
 void ReadGate::Enter(Reader reader, Clock::time_point now) {
@@ -53,9 +53,13 @@ void ReadGate::Leave(const Inbox& inbox, Clock::time_point now) {
 void ReadGate::Sweep(Clock::time_point now) {
   Callbacks callbacks;
   const absl::MutexLock lock(mutex_);
+  const bool silent = AllAreSilent(now);
   for (auto next = reading_.begin(); next != reading_.end();) {
     const auto entry = next++;
-    if (!IsTooSlow(*entry, now) || waiting_.empty()) continue;
+    if (waiting_.empty() || (!silent && now - entry->since < kTurn) ||
+        entry->reader.inbox->state().arrived) {
+      continue;
+    }
     if (entry->reader.inbox->EndTurn()) {
       callbacks.changed.push_back(entry->reader.inbox);
     }
@@ -80,17 +84,16 @@ bool ReadGate::Fits(int64_t bytes) const {
   return reading_.empty() || reading_bytes_ + bytes <= capacity_;
 }
 
-bool ReadGate::IsTooSlow(Entry& entry, Clock::time_point now) const {
-  const Inbox::State state = entry.reader.inbox->state();
-  if (std::exchange(entry.received, state.received) != state.received) {
-    entry.last_progress = now;
+bool ReadGate::AllAreSilent(Clock::time_point now) {
+  for (Entry& entry : reading_) {
+    const int64_t received = entry.reader.inbox->state().received;
+    if (std::exchange(entry.received, received) != received) {
+      last_progress_ = now;
+    }
   }
-  if (state.arrived) return false;
-  // On a busy machine every sender is silent at times. That must not let in so
-  // many that the backlog cannot see them to their ends.
-  const bool has_room = backlog_.reserved() <= backlog_.capacity() / 2;
-  return now - entry.since >= kTurn ||
-         (has_room && now - entry.last_progress >= kSilence);
+  const bool little_held =
+      backlog_.reserved() <= std::min(capacity_, backlog_.capacity()) / 2;
+  return now - last_progress_ >= (little_held ? kSilence : kLongSilence);
 }
 
 void ReadGate::Erase(Entries::iterator entry) {
@@ -103,7 +106,7 @@ void ReadGate::Advance(Clock::time_point now, Callbacks& callbacks) {
   while (!waiting_.empty() && Fits(waiting_.front().reader.bytes)) {
     Entry& entry = waiting_.front();
     entry.admitted = true;
-    entry.since = entry.last_progress = now;
+    entry.since = last_progress_ = now;
     entry.received = entry.reader.inbox->state().received;
     entry.reader.inbox->BeginTurn();
     callbacks.turns.emplace_back(std::move(entry.reader.on_turn), true);

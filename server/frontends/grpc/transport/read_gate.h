@@ -32,8 +32,11 @@ class ReadGate {
   // How long a message may take to arrive while others wait.
   static constexpr auto kTurn = std::chrono::seconds(1);
 
-  // How long its sender may be silent, while the backlog is half empty.
+  // All turns end if nothing has arrived in this long, and slow senders hold
+  // little so far. On a busy machine that happens to fast ones too, which must
+  // not let in more and more: so otherwise it takes kLongSilence.
   static constexpr auto kSilence = std::chrono::milliseconds(10);
+  static constexpr auto kLongSilence = std::chrono::milliseconds(200);
 
   // Once a reader has waited this long, newcomers are refused.
   static constexpr auto kCongested = std::chrono::milliseconds(200);
@@ -71,8 +74,7 @@ class ReadGate {
     Reader reader;
     Clock::time_point since;
     bool admitted = false;
-    int64_t received = 0;  // As of `last_progress`.
-    Clock::time_point last_progress;
+    int64_t received = 0;  // When last looked at.
   };
   using Entries = std::list<Entry>;
 
@@ -80,7 +82,8 @@ class ReadGate {
   struct Callbacks;
 
   bool Fits(int64_t bytes) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
-  bool IsTooSlow(Entry& entry, Clock::time_point now) const;
+  bool AllAreSilent(Clock::time_point now)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Erase(Entries::iterator entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Advance(Clock::time_point now, Callbacks& callbacks)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -93,6 +96,7 @@ class ReadGate {
   absl::flat_hash_map<const Inbox*, Entries::iterator> index_
       ABSL_GUARDED_BY(mutex_);
   int64_t reading_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
+  Clock::time_point last_progress_ ABSL_GUARDED_BY(mutex_);
   // A queue behind silent senders soon clears, so it is no congestion.
   bool last_turn_expired_ ABSL_GUARDED_BY(mutex_) = false;
 };

@@ -22,7 +22,8 @@
 //     in the first five bytes, and charges the 64 KiB to the backlog.
 //  3. gRPC announces the call. The Dispatcher checks its token, and makes a
 //     ServerCall with that Inbox.
-//  4. The call asks the ReadGate for 5 MiB of its 32. Six others have turns, so
+//  4. The call asks the ReadGate for 5 MiB of its 16. Three others have turns,
+//  so
 //     it waits. Had the queue been long, it would have ended as UNAVAILABLE.
 //  5. Its turn comes and it reads, so gRPC opens the window. The Method gets
 //     the message and an Exchange, and reserves its tensors in the budget
