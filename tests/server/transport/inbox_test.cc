@@ -58,15 +58,16 @@ TEST(Inbox, ChargesWhatNoTurnCovers) {
   EXPECT_EQ(backlog.reserved(), 0);
 }
 
-TEST(Inbox, AFullBacklogTakesTwoWindowsButNoMore) {
+TEST(Inbox, AMessageThatLostItsTurnMayNotOverdraw) {
   MemoryBudget backlog(0);
   Inbox inbox(backlog);
   inbox.Subscribe([] {});
-  (void)inbox.Append(Bytes(Prefix(1 << 20)));
-  const std::string window(kStreamWindow, 'x');
-  EXPECT_FALSE(inbox.Append(Bytes(window + window)));
-  EXPECT_TRUE(inbox.Append(Bytes(window)));
-  EXPECT_EQ(inbox.state().excess, kStreamWindow);
+  (void)inbox.Append(Bytes(Prefix(1 << 20) + std::string(kStreamWindow, 'x')));
+  EXPECT_EQ(inbox.state().excess, 0);
+  inbox.BeginTurn();
+  EXPECT_TRUE(inbox.EndTurn());
+  EXPECT_EQ(inbox.state().excess,
+            MessagePrefix::kBytes + kStreamWindow - Inbox::kFreeBytes);
 }
 
 TEST(Inbox, AnOverdrawnBacklogStillTakesAHealthCheck) {

@@ -28,13 +28,13 @@ bool Inbox::Close() {
 
 void Inbox::BeginTurn() {
   const absl::MutexLock lock(mutex_);
-  has_turn_ = !messages_.empty();
+  if (!messages_.empty()) turn_ = Turn::kRunning;
   Charge();
 }
 
 bool Inbox::EndTurn() {
   const absl::MutexLock lock(mutex_);
-  has_turn_ = false;
+  if (turn_ == Turn::kRunning) turn_ = Turn::kEnded;
   Charge();
   return on_change_ && excess_ > 0;
 }
@@ -60,7 +60,7 @@ void Inbox::Pop() {
   const absl::MutexLock lock(mutex_);
   consumed_ = next_end();
   messages_.erase(messages_.begin());
-  has_turn_ = false;
+  turn_ = Turn::kNone;
   Charge();
 }
 
@@ -82,11 +82,12 @@ int64_t Inbox::next_end() const {
 }
 
 void Inbox::Charge() {
-  const int64_t held = received_ - (has_turn_ ? next_end() : consumed_);
+  const int64_t held =
+      received_ - (turn_ == Turn::kRunning ? next_end() : consumed_);
   excess_ = std::max<int64_t>(held - kFreeBytes, 0) - charged_.bytes();
   if (excess_ > 0) {
-    absl::StatusOr<Reservation> more = backlog_.Reserve(
-        excess_, held <= 2 * kStreamWindow + kFreeBytes ? kOverdraft : 0);
+    absl::StatusOr<Reservation> more =
+        backlog_.Reserve(excess_, turn_ == Turn::kEnded ? 0 : kOverdraft);
     if (!more.ok()) return;
     charged_.Absorb(*std::move(more));
   } else {

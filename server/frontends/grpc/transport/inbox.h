@@ -34,8 +34,9 @@ struct MessagePrefix {
 // Thread-safe. The connection fills it, and the call empties it.
 class Inbox {
  public:
-  // Streams that hold no more than a small message and the window behind it may
-  // overdraw the backlog by this much. So stalled uploads keep no new call out.
+  // What flow control lets in unasked may overdraw the backlog by this much, so
+  // that slow uploads keep no new call out. It is a stream's window, and after
+  // a large message up to 1 MiB that gRPC granted too much.
   static constexpr int64_t kOverdraft = 32 << 20;
 
   // This much is free for each stream, so that a health check always fits.
@@ -59,7 +60,8 @@ class Inbox {
   [[nodiscard]] bool Append(absl::Span<const uint8_t> bytes);
   [[nodiscard]] bool Close();
 
-  // A message with a turn at the ReadGate is counted there instead.
+  // A message with a turn at the ReadGate is counted there instead. If the
+  // turn ends early, the message is charged again, without the overdraft.
   void BeginTurn();
   [[nodiscard]] bool EndTurn();
 
@@ -72,6 +74,8 @@ class Inbox {
   void Pop();
 
  private:
+  enum class Turn { kNone, kRunning, kEnded };
+
   void FindPrefixes(absl::Span<const uint8_t> bytes)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   int64_t next_end() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
@@ -89,7 +93,7 @@ class Inbox {
   int64_t prefix_start_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t received_ ABSL_GUARDED_BY(mutex_) = 0;
 
-  bool has_turn_ ABSL_GUARDED_BY(mutex_) = false;
+  Turn turn_ ABSL_GUARDED_BY(mutex_) = Turn::kNone;  // Of the oldest message.
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
   Reservation charged_ ABSL_GUARDED_BY(mutex_);
   int64_t excess_ ABSL_GUARDED_BY(mutex_) = 0;
