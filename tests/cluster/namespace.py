@@ -1,9 +1,11 @@
 """A namespace of the test cluster, and what the tests do in one."""
 
 import json
+import socket
 import subprocess
+from functools import partial
 
-from harness import EXAMPLES, ROOT
+from harness import EXAMPLES, ROOT, wait_for
 
 MODELS = {"configMap": {"name": "models"}}
 # Lets two replicas and their successors fit a machine of two cores.
@@ -14,6 +16,14 @@ def run(*command, given=""):
     result = subprocess.run(command, input=given, text=True, capture_output=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
+
+
+def accepts(host, port):
+    try:
+        with socket.create_connection((host, port), timeout=1):
+            return True
+    except OSError:
+        return False
 
 
 class Namespace:
@@ -55,6 +65,9 @@ class Namespace:
             *command, f"--namespace={self.name}", "--values=-", given=json.dumps(values)
         )
         self._wait_for_rollout()
+        # kube-proxy and DNS learn of the first pods a moment after we do.
+        for service in "tensord", "tensord-headless":
+            wait_for(partial(accepts, self.host(service), 8001), service, timeout=60)
 
     def roll(self):
         """Replaces every pod, and returns when the old ones are gone."""
