@@ -8,7 +8,7 @@ namespace tensord {
 
 absl::StatusOr<SharedReservation::Share> SharedReservation::Join(
     MemoryBudget& budget, int64_t bytes) {
-  const std::lock_guard lock(mutex_);
+  const StdLock lock(mutex_);
   Share share = held_.lock();
   if (share == nullptr) {
     ABSL_ASSIGN_OR_RETURN(Reservation reservation, budget.Reserve(bytes));

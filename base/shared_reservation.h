@@ -5,11 +5,11 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/status/statusor.h"
 #include "base/memory_budget.h"
+#include "base/std_mutex.h"
 
 namespace tensord {
 
@@ -22,7 +22,7 @@ class SharedReservation {
   absl::StatusOr<Share> Join(MemoryBudget& budget, int64_t bytes);
 
  private:
-  std::mutex mutex_;
+  StdMutex mutex_;
   std::weak_ptr<const Reservation> held_ ABSL_GUARDED_BY(mutex_);
 };
 

@@ -81,7 +81,7 @@ void PlanProvider::Await(std::shared_ptr<const Recipe> recipe,
   Waiter waiter{std::move(recipe), std::move(task)};
   absl::Status status = Reserve(std::ssize(key), waiter);
 
-  std::unique_lock lock(mutex_);
+  StdLock lock(mutex_);
   // Under the lock, so that either this sees the request or Cancel() the
   // waiter.
   if (waiter.task->cancellation().requested) status = Cancelled();
@@ -109,7 +109,7 @@ void PlanProvider::Cancel(const Cancellation& cancellation) {
   std::vector<Waiter> leaving;
   std::vector<std::shared_ptr<Flight>> deserted;
   {
-    const std::lock_guard lock(mutex_);
+    const StdLock lock(mutex_);
     absl::erase_if(flights_, [&](const auto& entry) {
       std::vector<Waiter>& waiters = entry.second->waiters;
       for (Waiter& waiter : waiters) {
@@ -149,7 +149,7 @@ absl::Status PlanProvider::Reserve(int64_t key_bytes, Waiter& waiter) {
 // Ends a flight. One that was deserted has gone, and another may have its key.
 std::vector<PlanProvider::Waiter> PlanProvider::Land(const std::string& key,
                                                      Flight& flight) {
-  const std::lock_guard lock(mutex_);
+  const StdLock lock(mutex_);
   if (!flight.waiters.empty()) flights_.erase(key);
   waiting_ -= std::ssize(flight.waiters);
   return std::move(flight.waiters);

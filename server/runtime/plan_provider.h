@@ -7,7 +7,6 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +15,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "base/memory_budget.h"
+#include "base/std_mutex.h"
 #include "server/graph/ir/limits.h"
 #include "server/graph/plan/planner.h"
 #include "server/runtime/plan_cache.h"
@@ -110,7 +110,7 @@ class PlanProvider {
   PlanCache cache_;
   std::atomic<int64_t> waiting_ = 0;
 
-  std::mutex mutex_;
+  StdMutex mutex_;
   absl::flat_hash_map<std::string, std::shared_ptr<Flight>> flights_
       ABSL_GUARDED_BY(mutex_);
 };

@@ -15,13 +15,13 @@ std::shared_ptr<const Kernel> KernelCache::KernelFor(
 
   std::string key = absl::StrCat(operation.ToString(), ":", TypesText(inputs));
   {
-    const std::lock_guard lock(mutex_);
+    const StdLock lock(mutex_);
     if (const auto found = kernels_.find(key); found != kernels_.end()) {
       if (auto kernel = found->second.lock()) return kernel;
     }
   }
   std::shared_ptr<const Kernel> kernel = operation.KernelFor(inputs, options);
-  const std::lock_guard lock(mutex_);
+  const StdLock lock(mutex_);
   kernels_[std::move(key)] = kernel;
   if (kernels_.size() > 2 * swept_size_) {
     absl::erase_if(kernels_,

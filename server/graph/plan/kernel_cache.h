@@ -5,11 +5,11 @@
 
 #include <cstddef>
 #include <memory>
-#include <mutex>
 #include <string>
 
 #include "absl/base/thread_annotations.h"
 #include "absl/container/flat_hash_map.h"
+#include "base/std_mutex.h"
 #include "kernels/core/kernel.h"
 #include "server/graph/ir/operation.h"
 
@@ -27,7 +27,7 @@ class KernelCache {
                                           const KernelOptions& options);
 
  private:
-  std::mutex mutex_;
+  StdMutex mutex_;
   absl::flat_hash_map<std::string, std::weak_ptr<const Kernel>> kernels_
       ABSL_GUARDED_BY(mutex_);
   size_t swept_size_ ABSL_GUARDED_BY(mutex_) = 0;

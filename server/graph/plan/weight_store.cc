@@ -71,7 +71,7 @@ absl::Status WeightStore::Fold(Graph& graph, const PlanOptions& options) {
 }
 
 int64_t WeightStore::bytes() const {
-  const std::lock_guard lock(mutex_);
+  const StdLock lock(mutex_);
   return bytes_;
 }
 
@@ -91,7 +91,7 @@ absl::StatusOr<WeightStore::Results> WeightStore::Evaluate(
   std::string text = named ? ToString(expression) : "";
   elements += std::ssize(text);
 
-  std::unique_lock lock(mutex_);
+  StdLock lock(mutex_);
   for (; !results_.contains(text) && computing_;
        computed_.wait_for(lock, kStopInterval)) {
     if (options.pool->stop_requested()) return Cancelled();

@@ -5,7 +5,6 @@
 
 #include <condition_variable>
 #include <cstdint>
-#include <mutex>
 #include <string>
 #include <vector>
 
@@ -13,6 +12,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "base/memory_budget.h"
+#include "base/std_mutex.h"
 #include "server/graph/ir/graph.h"
 #include "server/graph/plan/planner.h"
 
@@ -45,7 +45,7 @@ class WeightStore {
   bool HasRoomFor(const Graph& expression, int64_t elements)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  mutable std::mutex mutex_;
+  mutable StdMutex mutex_;
   std::condition_variable computed_;
   bool computing_ ABSL_GUARDED_BY(mutex_) = false;
 

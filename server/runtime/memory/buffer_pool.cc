@@ -59,7 +59,7 @@ Buffer BufferPool::Take(int64_t bytes) {
     return Buffer(block + skipped, {nullptr, skipped});
   }
   const int64_t capacity = Capacity(bytes);
-  std::unique_lock lock(mutex_);
+  StdLock lock(mutex_);
   taken_bytes_ += capacity;
   // The newest is the likeliest to be in a cache still.
   const auto spare = std::ranges::find(spares_.rbegin(), spares_.rend(),
@@ -70,7 +70,7 @@ Buffer BufferPool::Take(int64_t bytes) {
     spares_.erase(std::next(spare).base());
     return buffer;
   }
-  Evict(lock, /*stale_too=*/false);
+  Evict(/*stale_too=*/false);
   lock.unlock();
   Buffer buffer(Map(capacity), {this, capacity});
   if (buffer == nullptr) {
@@ -81,34 +81,34 @@ Buffer BufferPool::Take(int64_t bytes) {
 }
 
 void BufferPool::Trim() {
-  std::unique_lock lock(mutex_);
-  Evict(lock, /*stale_too=*/true);
+  StdLock lock(mutex_);
+  Evict(/*stale_too=*/true);
   for (Spare& spare : spares_) spare.stale = true;
 }
 
 int64_t BufferPool::spare_bytes() const {
-  const std::lock_guard lock(mutex_);
+  const StdLock lock(mutex_);
   return spare_bytes_;
 }
 
 void BufferPool::Return(std::byte* data, int64_t capacity) {
-  std::unique_lock lock(mutex_);
+  StdLock lock(mutex_);
   taken_bytes_ -= capacity;
   spare_bytes_ += capacity;
   spares_.push_back({data, capacity});
-  Evict(lock, /*stale_too=*/false);
+  Evict(/*stale_too=*/false);
 }
 
-void BufferPool::Evict(std::unique_lock<std::mutex>& lock, bool stale_too) {
+void BufferPool::Evict(bool stale_too) {
   while (!spares_.empty() &&
          (spare_bytes_ + taken_bytes_ > limit_ || spares_.size() > kMaxSpares ||
           (stale_too && spares_.front().stale))) {
     const Spare oldest = spares_.front();
     spares_.pop_front();
     spare_bytes_ -= oldest.capacity;
-    lock.unlock();  // Unmapping a large buffer takes milliseconds.
+    mutex_.unlock();  // Unmapping a large buffer takes milliseconds.
     munmap(oldest.data, oldest.capacity);
-    lock.lock();
+    mutex_.lock();
   }
 }
 

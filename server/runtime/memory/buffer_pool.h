@@ -7,9 +7,9 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <mutex>
 
 #include "absl/base/thread_annotations.h"
+#include "base/std_mutex.h"
 
 namespace tensord {
 
@@ -53,10 +53,10 @@ class BufferPool {
   void Return(std::byte* data, int64_t capacity);
 
   // Releases the oldest spares while they are over a limit, or stale.
-  void Evict(std::unique_lock<std::mutex>& lock, bool stale_too);
+  void Evict(bool stale_too) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const int64_t limit_;
-  mutable std::mutex mutex_;
+  mutable StdMutex mutex_;
   std::deque<Spare> spares_ ABSL_GUARDED_BY(mutex_);  // The oldest first.
   int64_t spare_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t taken_bytes_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -54,7 +54,7 @@ Scheduler::Scheduler(Options options)
 
 Scheduler::~Scheduler() {
   StopDelaying();
-  const std::lock_guard lock(mutex_);
+  const StdLock lock(mutex_);
   ending_ = true;
   wake_.notify_all();
 }
@@ -71,7 +71,7 @@ void Scheduler::Submit(Jobs jobs, bool pipelined) {
   int wakes = 0;
   {
     const Clock::time_point now = Clock::now();
-    std::unique_lock lock(mutex_);
+    StdLock lock(mutex_);
     if (jobs.size() == 1 && !pipelined && !jobs[0]->is_errand() &&
         queue_.MaySkip(jobs[0]->cost(), free_workers_ - skipping_, now)) {
       ++skipping_;
@@ -108,7 +108,7 @@ void Scheduler::Submit(Jobs jobs, bool pipelined) {
 void Scheduler::Cancel(Cancellation& cancellation) {
   Jobs removed;
   {
-    const std::lock_guard lock(mutex_);
+    const StdLock lock(mutex_);
     cancellation.requested = true;
     removed = queue_.Remove(cancellation);
     std::ranges::move(errands_.Remove(cancellation),
@@ -119,7 +119,7 @@ void Scheduler::Cancel(Cancellation& cancellation) {
 }
 
 void Scheduler::StopDelaying() {
-  const std::lock_guard lock(mutex_);
+  const StdLock lock(mutex_);
   queue_.StopDelaying();
   wake_.notify_all();
 }
@@ -127,7 +127,7 @@ void Scheduler::StopDelaying() {
 int64_t Scheduler::queued() const { return queued_; }
 
 Clock::duration Scheduler::stalled_for() const {
-  const std::lock_guard lock(mutex_);
+  const StdLock lock(mutex_);
   const Clock::time_point latest = std::ranges::max(busy_since_);
   return latest == kNever ? Clock::duration::zero() : Clock::now() - latest;
 }
@@ -173,7 +173,7 @@ void Scheduler::CountQueued() {
 
 void Scheduler::Work(int worker) {
   pthread_setname_np(pthread_self(), "tensord-worker");
-  std::unique_lock lock(mutex_);
+  StdLock lock(mutex_);
   while (true) {
     const Clock::time_point now = Clock::now();
     BatchQueue::Decision decision = Pop(now);
@@ -188,7 +188,7 @@ void Scheduler::Work(int worker) {
       lock.lock();
       ++free_workers_;
       busy_since_[worker] = kNever;
-    } else if (Help(lock)) {
+    } else if (Help()) {
       continue;
     } else if (ending_) {
       return;
@@ -202,7 +202,7 @@ void Scheduler::Work(int worker) {
 
 // Joins a split, if one has room. Requests come first, so a helper leaves as
 // soon as one is queued, and counts as free all along.
-bool Scheduler::Help(std::unique_lock<std::mutex>& lock) {
+bool Scheduler::Help() {
   const auto open = std::ranges::find_if(splits_, [](const Split* split) {
     return split->next_lane < split->lanes && split->next < split->count;
   });
@@ -210,10 +210,10 @@ bool Scheduler::Help(std::unique_lock<std::mutex>& lock) {
   Split& split = **open;
   const int lane = split.next_lane++;
   ++split.helpers;
-  lock.unlock();
+  mutex_.unlock();
   while (backlog_ == 0 && split.RunNext(lane)) {
   }
-  lock.lock();
+  mutex_.lock();
   if (--split.helpers == 0) split.helpers_left.notify_one();
   return true;
 }
@@ -222,7 +222,7 @@ void Scheduler::ParallelFor(int64_t count, Task task) {
   Split split{count, task, static_cast<int>(std::min<int64_t>(size(), count))};
   if (split.lanes <= 1) return SerialPool().ParallelFor(count, task);
 
-  std::unique_lock lock(mutex_);
+  StdLock lock(mutex_);
   splits_.push_back(&split);
   int wakes = std::min(split.lanes - 1, free_workers_);
   lock.unlock();

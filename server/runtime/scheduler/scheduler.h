@@ -7,11 +7,11 @@
 #include <condition_variable>
 #include <cstdint>
 #include <functional>
-#include <mutex>
 #include <thread>
 #include <vector>
 
 #include "absl/base/thread_annotations.h"
+#include "base/std_mutex.h"
 #include "kernels/core/thread_pool.h"
 #include "server/runtime/scheduler/batch_queue.h"
 #include "server/runtime/scheduler/job.h"
@@ -19,9 +19,6 @@
 namespace tensord {
 
 // Thread-safe. An idle worker sleeps until it is needed, and never spins.
-//
-// It uses the standard mutex, which ThreadSanitizer understands even though the
-// libraries around it are not instrumented.
 class Scheduler final : private ThreadPool {
  public:
   struct Options {
@@ -73,7 +70,7 @@ class Scheduler final : private ThreadPool {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void CountQueued() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Work(int worker);
-  bool Help(std::unique_lock<std::mutex>& lock);
+  bool Help() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Options options_;
 
@@ -82,7 +79,7 @@ class Scheduler final : private ThreadPool {
   std::atomic<int64_t> backlog_ = 0;
 
   std::atomic<int> skipping_ = 0;  // Short jobs running on callers' threads.
-  mutable std::mutex mutex_;
+  mutable StdMutex mutex_;
   std::condition_variable wake_;
   BatchQueue queue_ ABSL_GUARDED_BY(mutex_);
   BatchQueue errands_ ABSL_GUARDED_BY(mutex_){{.max_size = 1}};

@@ -50,7 +50,10 @@ absl::StatusOr<std::unique_ptr<Repository>> Repository::Open(Options options,
                  [self] { return self->load_failures_.load(); });
 
   for (const auto& [name, path] : found) {
-    self->entries_[name];
+    {
+      const StdLock lock(self->mutex_);
+      self->entries_[name];
+    }
     self->Post([self, name, path] { self->LoadNow(name, path).IgnoreError(); });
   }
   self->started_ = found.empty();
@@ -61,14 +64,14 @@ absl::StatusOr<std::unique_ptr<Repository>> Repository::Open(Options options,
 }
 
 int64_t Repository::failed() const {
-  const std::lock_guard lock(mutex_);
+  const StdLock lock(mutex_);
   return std::ranges::count_if(
       entries_, [](const auto& named) { return !named.second.failure.ok(); });
 }
 
 absl::StatusOr<ServedModelPtr> Repository::Find(
     std::string_view name, std::string_view version) const {
-  const std::lock_guard lock(mutex_);
+  const StdLock lock(mutex_);
   const auto found = entries_.find(name);
   if (found == entries_.end()) return NoSuchModel(name);
   const Entry& entry = found->second;
@@ -92,7 +95,7 @@ absl::StatusOr<ServedModelPtr> Repository::Find(
 }
 
 std::vector<ServedModelPtr> Repository::Versions(std::string_view name) const {
-  const std::lock_guard lock(mutex_);
+  const StdLock lock(mutex_);
   auto [entry, end] = name.empty() ? std::pair(entries_.begin(), entries_.end())
                                    : entries_.equal_range(name);
   std::vector<ServedModelPtr> versions;
@@ -104,7 +107,7 @@ std::vector<ServedModelPtr> Repository::Versions(std::string_view name) const {
 }
 
 std::vector<Repository::IndexEntry> Repository::Index() const {
-  const std::lock_guard lock(mutex_);
+  const StdLock lock(mutex_);
   std::vector<IndexEntry> index;
   for (const auto& [name, entry] : entries_) {
     const std::string reason(entry.failure.message());
@@ -142,7 +145,7 @@ void Repository::Load(std::string name, Done done) {
 
 void Repository::Unload(std::string name, Done done) {
   Post([this, name = std::move(name), done = std::move(done)]() mutable {
-    std::unique_lock lock(mutex_);
+    StdLock lock(mutex_);
     const auto found = entries_.find(name);
     const bool known = found != entries_.end();
     Entry old;
@@ -159,7 +162,7 @@ void Repository::Unload(std::string name, Done done) {
 }
 
 void Repository::Post(absl::AnyInvocable<void()> command) {
-  const std::lock_guard lock(mutex_);
+  const StdLock lock(mutex_);
   commands_.push_back(std::move(command));
   wake_.notify_one();
 }
@@ -167,10 +170,12 @@ void Repository::Post(absl::AnyInvocable<void()> command) {
 void Repository::Work(const std::stop_token& stop) {
   const bool polls =
       options_.poll_interval.count() > 0 && !options_.path.empty();
-  const auto has_command = [this] { return !commands_.empty(); };
+  const auto has_command = [this]() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    return !commands_.empty();
+  };
   Clock::time_point next_poll = Clock::now() + options_.poll_interval;
   while (!stop.stop_requested()) {
-    std::unique_lock lock(mutex_);
+    StdLock lock(mutex_);
     if (polls ? wake_.wait_until(lock, stop, next_poll, has_command)
               : wake_.wait(lock, stop, has_command)) {
       absl::AnyInvocable<void()> command = std::move(commands_.front());
@@ -209,7 +214,7 @@ absl::Status Repository::LoadNow(const std::string& name,
 
   Entry entry{std::move(versions), false, loaded.status, loaded.failed_version,
               files};
-  const std::lock_guard lock(mutex_);
+  const StdLock lock(mutex_);
   std::swap(entries_[name], entry);  // The old one is destroyed after the lock.
   return loaded.status;
 }
@@ -236,7 +241,7 @@ void Repository::Poll(const std::stop_token& stop) {
     if (stop.stop_requested()) return;
     const size_t files = last_poll_[name] = Fingerprint(path);
     if (!before.contains(name) || before.at(name) != files) continue;
-    std::unique_lock lock(mutex_);
+    StdLock lock(mutex_);
     const bool changed =
         !entries_.contains(name) || entries_[name].loaded_files != files;
     lock.unlock();
@@ -244,7 +249,7 @@ void Repository::Poll(const std::stop_token& stop) {
   }
 
   decltype(entries_) gone;  // Destroyed after the lock.
-  const std::lock_guard lock(mutex_);
+  const StdLock lock(mutex_);
   for (auto entry = entries_.begin(); entry != entries_.end();) {
     if (found->contains(entry->first) || before.contains(entry->first)) {
       ++entry;

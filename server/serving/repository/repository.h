@@ -12,7 +12,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -21,6 +20,7 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/functional/any_invocable.h"
 #include "absl/status/statusor.h"
+#include "base/std_mutex.h"
 #include "server/serving/repository/loader.h"
 #include "server/serving/repository/served_model.h"
 #include "server/telemetry/metrics.h"
@@ -97,7 +97,7 @@ class Repository {
   std::atomic<int64_t> load_failures_ = 0;
   std::map<std::string, size_t> last_poll_;  // Fingerprints.
 
-  mutable std::mutex mutex_;
+  mutable StdMutex mutex_;
   std::condition_variable_any wake_;
   std::map<std::string, Entry, std::less<>> entries_ ABSL_GUARDED_BY(mutex_);
   std::deque<absl::AnyInvocable<void()>> commands_ ABSL_GUARDED_BY(mutex_);
