@@ -206,9 +206,9 @@ TEST_P(TransportTest, CarriesMessagesOfEverySizeAndEncoding) {
 
 TEST_P(TransportTest, StreamsTakeTurnsWhileOthersAreCancelled) {
   const std::string message = Counting(1 << 20);  // The gate holds two.
-  std::vector<std::jthread> clients;
-  for (int i = 0; i < 8; ++i) {
-    clients.emplace_back([&, i] {
+  std::vector<std::jthread> clients(8);
+  for (int i = 0; i < std::ssize(clients); ++i) {
+    clients[i] = std::jthread([&, i] {
       grpc::GenericStub stub = Connect();
       const auto compression = i % 2 ? GRPC_COMPRESS_GZIP : GRPC_COMPRESS_NONE;
       for (int round = 0; round < 4; ++round) {

@@ -41,7 +41,7 @@ bool Inbox::EndTurn() {
 
 void Inbox::Notify() const {
   absl::ReleasableMutexLock lock(mutex_);
-  const std::function<void()>& on_change = on_change_;  // It is set only once.
+  const std::function<void()> on_change = on_change_;
   lock.Release();
   on_change();
 }
