@@ -17,9 +17,28 @@ sanitized() {
   BUILD=build/$1 build "${@:3}"
 }
 
+# The end-to-end tests that also run against a sanitized server. Those that
+# need tensorctl, or bound memory too closely for ASan's overhead, are left out.
+SANITIZED_TESTS=(
+  tests/e2e/test_cases.py
+  tests/e2e/client/test_python.py
+  tests/e2e/models/test_{bad_files,config,exported,litert,onnx_backend}.py
+  tests/e2e/models/test_{protocol,resize,shared_memory,tflite,weights}.py
+  tests/e2e/models/test_repository.py
+  --deselect=tests/e2e/models/test_repository.py::test_reloads_fail_no_call
+  tests/e2e/server/test_{access,bad_requests,metrics,native}.py
+  --deselect=tests/e2e/server/test_bad_requests.py::test_a_message_has_a_limit
+  tests/e2e/server/test_planning.py::test_a_running_request_stops_at_its_deadline
+  tests/e2e/server/test_planning.py::test_members_of_a_batch_share_the_making_of_a_plan
+  tests/e2e/server/test_uploads.py::test_a_broken_message_ends_its_call
+  tests/e2e/server/test_uploads.py::test_a_slow_upload_gives_way_and_still_finishes
+)
+
 sanitize() {
-  sanitized asan address,undefined unit_tests
+  sanitized asan address,undefined unit_tests tensord
   ctest --test-dir build/asan --parallel "$(nproc)" --output-on-failure
+  use_environment test
+  TEST_BIN=$PWD/build/asan/bin pytest "${SANITIZED_TESTS[@]}"
   sanitized tsan thread server_scheduler_test
   ctest --test-dir build/tsan --tests-regex scheduler --output-on-failure
 }
