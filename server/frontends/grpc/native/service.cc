@@ -46,9 +46,8 @@ class Service::Responses {
 
   // Takes room in the reply for one response's elements.
   absl::Status MakeRoom(int64_t bytes) {
-    if ((reply_bytes_ += bytes) <= wire::kMaxElementBytes) {
-      return absl::OkStatus();
-    }
+    const int64_t total = reply_bytes_ += bytes;
+    if (total <= wire::kMaxElementBytes) return absl::OkStatus();
     reply_bytes_ -= bytes;
     return absl::ResourceExhaustedError(
         absl::StrCat("output: its ", bytes,
