@@ -42,6 +42,25 @@ def test_mutual_tls_wants_a_certificate_from_its_authority(start_server, tmp_pat
         assert failure(secure(server, ours, identity).check).startswith("UNAVAILABLE")
 
 
+def test_a_failed_handshake_is_logged_with_its_reason(start_server, tmp_path):
+    ours, theirs = Authority(tmp_path), Authority(tmp_path, "other")
+    flags = tls_flags(*ours.issue("localhost"))
+    server = start_server(*flags, f"--tls-client-ca={ours.certificate}")
+    failure(secure(server, ours, theirs.issue("stranger")).check)
+    server.wait_for_log("a handshake failed: TLS: certificate verify failed: .*issuer")
+
+
+def test_a_handshake_that_never_ends_gives_up_its_place(start_server, tmp_path):
+    authority = Authority(tmp_path)
+    flags = tls_flags(*authority.issue("localhost"))
+    server = start_server(*flags, "--max-connections=1")
+    with socket.create_connection(server.address.split(":"), timeout=30) as silent:
+        assert silent.recv(1) == b""
+        wait_for(
+            lambda: not secure(server, authority).Run.future(SMALL).exception(), "room"
+        )
+
+
 def test_certificates_rotate_without_a_restart(start_server, tmp_path):
     old, new = Authority(tmp_path, "old"), Authority(tmp_path, "new")
     server = start_server(*tls_flags(*old.issue("localhost")))

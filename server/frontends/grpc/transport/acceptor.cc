@@ -73,9 +73,14 @@ absl::StatusOr<std::unique_ptr<Acceptor>> Acceptor::Start(
 }
 
 Acceptor::~Acceptor() {
+  Stop();
+  if (stopped_) closed_.WaitForNotification();
+}
+
+void Acceptor::Stop() {
   if (listener_ == nullptr) return;
   listener_.reset();
-  closed_.WaitForNotification();
+  stopped_ = true;
 }
 
 }  // namespace tensord::rpc

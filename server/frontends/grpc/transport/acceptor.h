@@ -32,8 +32,12 @@ class Acceptor {
       absl::Span<const SocketAddress> addresses,
       const grpc::ResourceQuota& quota, OnAccept on_accept);
 
-  // Closes the listening sockets, and waits for any `on_accept` to return.
+  // Stops, and waits for any `on_accept` to return. At the limit on file
+  // descriptors that takes up to a second, since gRPC waits to try again.
   ~Acceptor();
+
+  // Stops listening, without waiting. A last `on_accept` may yet come.
+  void Stop();
 
   int port() const { return port_; }
 
@@ -42,6 +46,7 @@ class Acceptor {
 
   std::unique_ptr<EventEngine::Listener> listener_;
   absl::Notification closed_;
+  bool stopped_ = false;
   int port_ = 0;
 };
 

@@ -4,12 +4,15 @@
 #include <openssl/bio.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <openssl/x509.h>
 
 #include <algorithm>
 #include <array>
+#include <optional>
 #include <utility>
 
 #include "absl/base/thread_annotations.h"
+#include "absl/log/log.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 
@@ -62,6 +65,15 @@ absl::Status TlsFailure() {
       absl::StrCat("TLS: ", reason == nullptr ? "closed" : reason));
 }
 
+void LogFailedHandshake(const SSL& ssl, const absl::Status& failure) {
+  const auto verdict = SSL_get_verify_result(&ssl);
+  LOG_EVERY_N_SEC(WARNING, 1)
+      << "a handshake failed: " << failure.message()
+      << (verdict == X509_V_OK
+              ? ""
+              : absl::StrCat(": ", X509_verify_cert_error_string(verdict)));
+}
+
 class TlsFilter final : public EndpointFilter,
                         public std::enable_shared_from_this<TlsFilter> {
  public:
@@ -70,6 +82,15 @@ class TlsFilter final : public EndpointFilter,
     BIO* const bio = NewBio(ciphertext_);
     SSL_set_bio(ssl_.get(), bio, bio);
     SSL_set_accept_state(ssl_.get());
+  }
+
+  // gRPC has the same limit, but puts off closing until its first write has
+  // ended, and that waits for the handshake.
+  void LimitHandshake() {
+    const absl::MutexLock lock(mutex_);
+    timer_ = engine_->RunAfter(kHandshakeTimeout, [weak = weak_from_this()] {
+      if (const auto self = weak.lock()) self->Close();
+    });
   }
 
   bool Read(Callback done, SliceBuffer* bytes, Endpoint::ReadArgs) override {
@@ -93,6 +114,7 @@ class TlsFilter final : public EndpointFilter,
     std::unique_ptr<Endpoint> socket;  // Destroyed outside the lock.
     const absl::MutexLock lock(mutex_);
     socket_.swap(socket);
+    CancelTimer();
     status_.Update(absl::UnavailableError("the connection has closed"));
     Post(TakeFinishedRead());
     Post(TakeFinishedWrite());
@@ -105,6 +127,10 @@ class TlsFilter final : public EndpointFilter,
     SliceBuffer* plaintext = nullptr;
     absl::Status result;
   };
+
+  void CancelTimer() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
+    if (timer_) engine_->Cancel(*std::exchange(timer_, std::nullopt));
+  }
 
   void Post(Operation finished) {
     if (finished.done == nullptr) return;
@@ -184,10 +210,12 @@ class TlsFilter final : public EndpointFilter,
       SSL_read(ssl_.get(), GRPC_SLICE_START_PTR(record), size);
       plaintext.Append(Slice(record));
     }
+    established_ = SSL_is_init_finished(ssl_.get());
+    if (established_) CancelTimer();
     if (SSL_get_error(ssl_.get(), result) != SSL_ERROR_WANT_READ) {
       status_ = TlsFailure();
+      if (timer_) LogFailedHandshake(*ssl_, status_);
     }
-    established_ = SSL_is_init_finished(ssl_.get());
   }
 
   void Encrypt(SliceBuffer& plaintext) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_) {
@@ -210,6 +238,8 @@ class TlsFilter final : public EndpointFilter,
   const std::unique_ptr<SSL, decltype(&SSL_free)> ssl_;
   Operation read_ ABSL_GUARDED_BY(mutex_);
   Operation write_ ABSL_GUARDED_BY(mutex_);
+  // Runs until the handshake has ended.
+  std::optional<EventEngine::TaskHandle> timer_ ABSL_GUARDED_BY(mutex_);
   bool established_ ABSL_GUARDED_BY(mutex_) = false;
   bool receiving_ ABSL_GUARDED_BY(mutex_) = false;
   bool sending_ ABSL_GUARDED_BY(mutex_) = false;
@@ -221,8 +251,9 @@ class TlsFilter final : public EndpointFilter,
 std::unique_ptr<Endpoint> WithTls(std::unique_ptr<Endpoint> socket,
                                   SSL_CTX& context) {
   const Endpoint& addresses = *socket;
-  return AsEndpoint(std::make_shared<TlsFilter>(std::move(socket), context),
-                    addresses);
+  auto filter = std::make_shared<TlsFilter>(std::move(socket), context);
+  filter->LimitHandshake();
+  return AsEndpoint(std::move(filter), addresses);
 }
 
 }  // namespace tensord::rpc

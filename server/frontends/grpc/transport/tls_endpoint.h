@@ -5,14 +5,17 @@
 
 #include <openssl/types.h>
 
+#include <chrono>
 #include <memory>
 
 #include "server/frontends/grpc/transport/endpoint_filter.h"
 
 namespace tensord::rpc {
 
+inline constexpr auto kHandshakeTimeout = std::chrono::seconds(10);
+
 // Returns the server's side at once. Reading carries out the handshake, and a
-// write waits for its end. It has no time limit of its own.
+// write waits for its end. Both fail if that takes kHandshakeTimeout.
 std::unique_ptr<Endpoint> WithTls(std::unique_ptr<Endpoint> socket,
                                   SSL_CTX& context);
 

@@ -36,8 +36,8 @@ void Configure(const Transport::Options& options,
   set(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
   set(GRPC_ARG_MAX_CONCURRENT_STREAMS, kMaxStreamsPerConnection);
   set(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS, options.max_connections);
-  // Until the client's first frame, so it covers TLS too.
-  set(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, Milliseconds(10s));
+  // Until the client's first frame.
+  set(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, Milliseconds(kHandshakeTimeout));
   // Calls in progress may stay on the old connection: Triton's clients do not
   // reopen a stream.
   if (options.max_connection_age > 0s) {
@@ -112,7 +112,7 @@ Clock::duration Transport::sweep_interval() const {
 }
 
 void Transport::Drain() {
-  acceptors_.clear();
+  for (const std::unique_ptr<Acceptor>& acceptor : acceptors_) acceptor->Stop();
   // First, so that a client whose stream ends knows to open the next elsewhere.
   connections_.GoAway();
   grace_end_ = Clock::now() + kGoAwayGrace;
