@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/status/status_macros.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
@@ -57,6 +58,18 @@ absl::StatusOr<SocketAddresses> ResolveFreePort(const std::string& host,
   return resolved;
 }
 
+// Both loopback addresses, whatever /etc/hosts says, as gRPC's clients expect.
+// Where IPv6 is off, the Acceptor does without the second.
+absl::StatusOr<SocketAddresses> ResolveFreeLoopback(int port) {
+  SocketAddresses resolved;
+  for (const char* host : {"127.0.0.1", "::1"}) {
+    ABSL_ASSIGN_OR_RETURN(const SocketAddresses more,
+                          ResolveFreePort(host, port));
+    resolved.insert(resolved.end(), more.begin(), more.end());
+  }
+  return resolved;
+}
+
 }  // namespace
 
 absl::StatusOr<Address> Address::Parse(std::string_view text) {
@@ -90,7 +103,9 @@ bool Address::is_local() const {
 }
 
 absl::StatusOr<SocketAddresses> Address::ResolveFree() const {
-  return is_unix() ? ResolveFreeSocket(path) : ResolveFreePort(host, port);
+  if (is_unix()) return ResolveFreeSocket(path);
+  if (host == "localhost") return ResolveFreeLoopback(port);
+  return ResolveFreePort(host, port);
 }
 
 std::string Address::ToString() const {

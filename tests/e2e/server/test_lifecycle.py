@@ -87,6 +87,18 @@ def test_a_port_is_never_shared(server, start_server):
     server.stub.check()
 
 
+def test_localhost_is_every_loopback_address_that_there_is(start_server):
+    port = int(start_server("--listen=localhost:0").address.rpartition(":")[2])
+    hosts = ["127.0.0.1"]
+    with (
+        contextlib.suppress(OSError),
+        socket.create_server(("::1", 0), family=socket.AF_INET6),
+    ):
+        hosts.append("::1")
+    for host in hosts:
+        socket.create_connection((host, port), timeout=20).close()
+
+
 def test_a_socket_is_taken_over_only_from_the_dead(start_server, tmp_path):
     flag = f"--listen=unix:{tmp_path}/socket"
     first = start_server(flag)
