@@ -78,7 +78,7 @@ def test_a_slow_upload_gives_way_and_still_finishes(start_server, connect):
 
 @pytest.mark.parametrize("size", [3000, 65_000, 66_000, 3 * MIB // 2])
 def test_an_eager_stream_needs_no_room_in_the_backlog(start_server, size):
-    # A message as large as the budget leaves the backlog nothing.
+    # A message as large as the budget leaves the backlog next to nothing.
     server = start_server("--memory-budget=16MiB", "--max-tensor-size=16MiB")
     responses = server.stub.RunStream(iter([blank(size)] * 200))
     assert [response.output.data for response in responses] == [b"\0"] * 200
@@ -133,6 +133,20 @@ def test_a_compressed_message_counts_as_what_it_expands_to(
     wait_for(lambda: server.metric("tensord_requests_total") == 16, "them all", 120)
     assert server.metric("tensord_requests_total", code="OK") > 0
     assert server.status("VmHWM") < PROMISED
+
+
+def test_compressed_streams_take_second_turns_beside_a_small_backlog(start_server):
+    server = start_server(BUDGET, "--max-tensor-size=128MiB")
+    noise = np.random.default_rng(0).integers(0, 16, 2 * MIB, np.uint8)
+    message = request(noise, {"reduce": {"kind": "MAX"}})
+    streams = [
+        Stub(server.connect()).RunStream(
+            iter([message] * 2), compression=grpc.Compression.Deflate
+        )
+        for _ in range(6)
+    ]
+    for stream in streams:
+        assert [response.output.data for response in stream] == [b"\x0f"] * 2
 
 
 def test_a_health_check_may_be_compressed_but_not_large(server):

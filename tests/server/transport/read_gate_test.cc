@@ -144,6 +144,44 @@ TEST_F(ReadGateTest, StalledSendersTakeNoMoreThanTheBacklog) {
   EXPECT_GT(inboxes_[1]->state().excess, 139 * kMiB);
 }
 
+TEST_F(ReadGateTest, DistantSendersMoveOnlyWhileTheirMessagesFit) {
+  for (int reader = 0; reader < 4; ++reader) Enter(reader, 90, true);
+  for (int i = 0; i < 5; ++i) Wait(ReadGate::kSilence);
+  for (int round_trip = 0; round_trip < 90; ++round_trip) {
+    ASSERT_THAT(admitted_, ElementsAre(0, 1, 2));
+    for (int reader = 0; reader < 3; ++reader) Send(reader, 1);
+    for (int i = 0; i < 10; ++i) Wait(ReadGate::kSilence);
+  }
+  EXPECT_EQ(backlog(), 180);
+  EXPECT_THAT(notified_, IsEmpty());
+}
+
+TEST_F(ReadGateTest, ATrickleLosesItsTurnThoughItsMessageDoesNotFit) {
+  Enter(0, 300);
+  Enter(1, 100, /*patient=*/true);
+  Send(0, 10);
+  Wait(ReadGate::kTurn);
+  EXPECT_THAT(admitted_, ElementsAre(0));
+  (void)inboxes_[0]->Append(Bytes("x"));
+  Wait(ReadGate::kTurn);
+  EXPECT_THAT(admitted_, ElementsAre(0, 1));
+}
+
+TEST_F(ReadGateTest, ASecondTurnMayWaitInAFullBacklog) {
+  const auto all = gate_.backlog().Reserve(gate_.backlog().capacity());
+  Enter(0, 10);
+  Enter(1, 50);
+  Send(0, 10);
+  Enter(0, 90);
+  EXPECT_EQ(backlog(), 210);
+  EXPECT_THAT(notified_, IsEmpty());
+}
+
+TEST(ReadGate, HasABacklogThoughOneMessageMayTakeTheBudget) {
+  EXPECT_EQ(ReadGate(800 * kMiB, 801 * kMiB).backlog().capacity(), 16 * kMiB);
+  EXPECT_EQ(ReadGate(16 * kMiB, 17 * kMiB).backlog().capacity(), 2 * kMiB);
+}
+
 TEST_F(ReadGateTest, RefusesNewcomersToALongQueueAndThoseWhoWaitTooLong) {
   Enter(0, 100);
   Send(0, 100);

@@ -28,13 +28,14 @@ bool Inbox::Close() {
 
 void Inbox::BeginTurn() {
   const absl::MutexLock lock(mutex_);
-  if (!messages_.empty()) turn_ = Turn::kRunning;
+  has_turn_ = !messages_.empty();
+  overdraft_ = kOverdraft;
   Charge();
 }
 
-bool Inbox::EndTurn() {
+bool Inbox::EndTurn(int64_t overdraft) {
   const absl::MutexLock lock(mutex_);
-  if (turn_ == Turn::kRunning) turn_ = Turn::kEnded;
+  if (std::exchange(has_turn_, false)) overdraft_ = overdraft;
   Charge();
   return on_change_ && excess_ > 0;
 }
@@ -52,6 +53,7 @@ Inbox::State Inbox::state() const {
   if (!messages_.empty()) {
     state.next = messages_.front();
     state.arrived = received_ >= next_end();
+    state.missing = std::max<int64_t>(next_end() - received_, 0);
   }
   return state;
 }
@@ -60,7 +62,8 @@ void Inbox::Pop() {
   const absl::MutexLock lock(mutex_);
   consumed_ = next_end();
   messages_.erase(messages_.begin());
-  turn_ = Turn::kNone;
+  has_turn_ = false;
+  overdraft_ = kOverdraft;
   Charge();
 }
 
@@ -82,12 +85,10 @@ int64_t Inbox::next_end() const {
 }
 
 void Inbox::Charge() {
-  const int64_t held =
-      received_ - (turn_ == Turn::kRunning ? next_end() : consumed_);
+  const int64_t held = received_ - (has_turn_ ? next_end() : consumed_);
   excess_ = std::max<int64_t>(held - kFreeBytes, 0) - charged_.bytes();
   if (excess_ > 0) {
-    absl::StatusOr<Reservation> more =
-        backlog_.Reserve(excess_, turn_ == Turn::kEnded ? 0 : kOverdraft);
+    absl::StatusOr<Reservation> more = backlog_.Reserve(excess_, overdraft_);
     if (!more.ok()) return;
     charged_.Absorb(*std::move(more));
   } else {

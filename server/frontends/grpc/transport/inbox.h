@@ -45,6 +45,7 @@ class Inbox {
   struct State {
     std::optional<MessagePrefix> next;  // Of the oldest message.
     bool arrived;                       // All of that message is here.
+    int64_t missing;                    // Bytes of it that are not.
     bool closed;                        // The client will send no more.
     int64_t received;                   // Bytes, since the stream began.
     int64_t excess;                     // Bytes that the backlog refused.
@@ -61,9 +62,10 @@ class Inbox {
   [[nodiscard]] bool Close();
 
   // A message with a turn at the ReadGate is counted there instead. If the
-  // turn ends early, the message is charged again, without the overdraft.
+  // turn ends early, the message is charged again, and may use only
+  // `overdraft` of kOverdraft.
   void BeginTurn();
-  [[nodiscard]] bool EndTurn();
+  [[nodiscard]] bool EndTurn(int64_t overdraft = 0);
 
   // Calls the subscriber. The caller must hold no lock.
   void Notify() const;
@@ -74,8 +76,6 @@ class Inbox {
   void Pop();
 
  private:
-  enum class Turn { kNone, kRunning, kEnded };
-
   void FindPrefixes(absl::Span<const uint8_t> bytes)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   int64_t next_end() const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
@@ -93,7 +93,10 @@ class Inbox {
   int64_t prefix_start_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t received_ ABSL_GUARDED_BY(mutex_) = 0;
 
-  Turn turn_ ABSL_GUARDED_BY(mutex_) = Turn::kNone;  // Of the oldest message.
+  // Of the oldest message.
+  bool has_turn_ ABSL_GUARDED_BY(mutex_) = false;
+  int64_t overdraft_ ABSL_GUARDED_BY(mutex_) = kOverdraft;
+
   bool closed_ ABSL_GUARDED_BY(mutex_) = false;
   Reservation charged_ ABSL_GUARDED_BY(mutex_);
   int64_t excess_ ABSL_GUARDED_BY(mutex_) = 0;

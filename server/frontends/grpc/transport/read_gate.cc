@@ -5,6 +5,13 @@
 #include <utility>
 
 namespace tensord::rpc {
+namespace {
+
+// A message that is in the backlog through no fault of its sender may overdraw
+// it by this much. The rest of the overdraft is kept for new calls.
+constexpr int64_t kLeeway = Inbox::kOverdraft / 2;
+
+}  // namespace
 
 struct ReadGate::Callbacks {
   ~Callbacks() {
@@ -18,7 +25,8 @@ struct ReadGate::Callbacks {
 
 ReadGate::ReadGate(int64_t budget, int64_t max_message_bytes)
     : capacity_(budget / 8),
-      backlog_(budget - std::clamp(max_message_bytes, capacity_, budget)) {}
+      backlog_(std::max(budget - std::max(max_message_bytes, capacity_),
+                        std::min(kMinBacklog, capacity_))) {}
 
 void ReadGate::Enter(Reader reader, Clock::time_point now) {
   Callbacks callbacks;
@@ -28,7 +36,7 @@ void ReadGate::Enter(Reader reader, Clock::time_point now) {
   if (const auto found = index_.find(inbox.get()); found != index_.end()) {
     Erase(found->second);
     place = waiting_.begin();
-    if (!Fits(reader.bytes) && inbox->EndTurn()) {
+    if (!Fits(reader.bytes) && inbox->EndTurn(kLeeway)) {
       callbacks.changed.push_back(inbox);
     }
   } else if (!reader.patient && !last_turn_expired_ && !waiting_.empty() &&
@@ -45,7 +53,7 @@ void ReadGate::Leave(const Inbox& inbox, Clock::time_point now) {
   const absl::MutexLock lock(mutex_);
   const auto found = index_.find(&inbox);
   if (found == index_.end()) return;
-  if (found->second->admitted) last_turn_expired_ = false;
+  if (found->second->stage == Stage::kReading) last_turn_expired_ = false;
   Erase(found->second);
   Advance(now, callbacks);
 }
@@ -53,19 +61,7 @@ void ReadGate::Leave(const Inbox& inbox, Clock::time_point now) {
 void ReadGate::Sweep(Clock::time_point now) {
   Callbacks callbacks;
   const absl::MutexLock lock(mutex_);
-  const bool silent = AllAreSilent(now);
-  for (auto next = reading_.begin(); next != reading_.end();) {
-    const auto entry = next++;
-    if (waiting_.empty() || (!silent && now - entry->since < kTurn) ||
-        entry->reader.inbox->state().arrived) {
-      continue;
-    }
-    if (entry->reader.inbox->EndTurn()) {
-      callbacks.changed.push_back(entry->reader.inbox);
-    }
-    Erase(entry);
-    last_turn_expired_ = true;
-  }
+  ExpireTurns(now, callbacks);
   for (auto next = waiting_.begin(); next != waiting_.end();) {
     const auto entry = next++;
     if (entry->reader.patient || now - entry->since < kLongestWait) continue;
@@ -84,30 +80,82 @@ bool ReadGate::Fits(int64_t bytes) const {
   return reading_.empty() || reading_bytes_ + bytes <= capacity_;
 }
 
-bool ReadGate::AllAreSilent(Clock::time_point now) {
+Clock::duration ReadGate::Silence(Clock::time_point now) {
   for (Entry& entry : reading_) {
     const int64_t received = entry.reader.inbox->state().received;
     if (std::exchange(entry.received, received) != received) {
-      last_progress_ = now;
+      entry.last_progress = last_progress_ = now;
     }
   }
+  return now - last_progress_;
+}
+
+int64_t ReadGate::BacklogRoom(Clock::time_point now) {
+  int64_t room = backlog_.capacity() - backlog_.reserved();
+  for (Entry& entry : expired_) {
+    const Inbox::State inbox = entry.reader.inbox->state();
+    if (std::exchange(entry.received, inbox.received) != inbox.received) {
+      entry.last_progress = now;
+    }
+    if (now - entry.last_progress < kLongSilence) room -= inbox.missing;
+  }
+  return room;
+}
+
+void ReadGate::ExpireTurns(Clock::time_point now, Callbacks& callbacks) {
+  const Clock::duration silence = Silence(now);
+  if (waiting_.empty()) return;
   const bool little_held =
       backlog_.reserved() <= std::min(capacity_, backlog_.capacity()) / 2;
-  return now - last_progress_ >= (little_held ? kSilence : kLongSilence);
+  int64_t room = BacklogRoom(now);
+  for (auto next = reading_.begin(); next != reading_.end();) {
+    const auto entry = next++;
+    Inbox& inbox = *entry->reader.inbox;
+    if (inbox.state().arrived) continue;
+    const bool has_room = entry->reader.bytes <= room;
+    if (silence < (little_held && has_room ? kSilence : kLongSilence)) {
+      if (now - entry->since < kTurn) continue;
+      if (!has_room &&
+          entry->received - entry->received_before >= kSteadyBytes) {
+        entry->since = now;
+        entry->received_before = entry->received;
+        continue;
+      }
+    }
+    if (inbox.EndTurn(has_room ? kLeeway : 0)) {
+      callbacks.changed.push_back(entry->reader.inbox);
+    }
+    room -= entry->reader.bytes;
+    reading_bytes_ -= entry->reader.bytes;
+    entry->stage = Stage::kExpired;
+    expired_.splice(expired_.end(), reading_, entry);
+    last_turn_expired_ = true;
+  }
 }
 
 void ReadGate::Erase(Entries::iterator entry) {
   index_.erase(entry->reader.inbox.get());
-  if (entry->admitted) reading_bytes_ -= entry->reader.bytes;
-  (entry->admitted ? reading_ : waiting_).erase(entry);
+  switch (entry->stage) {
+    case Stage::kWaiting:
+      waiting_.erase(entry);
+      break;
+    case Stage::kReading:
+      reading_bytes_ -= entry->reader.bytes;
+      reading_.erase(entry);
+      break;
+    case Stage::kExpired:
+      expired_.erase(entry);
+      break;
+  }
 }
 
 void ReadGate::Advance(Clock::time_point now, Callbacks& callbacks) {
   while (!waiting_.empty() && Fits(waiting_.front().reader.bytes)) {
     Entry& entry = waiting_.front();
-    entry.admitted = true;
-    entry.since = last_progress_ = now;
-    entry.received = entry.reader.inbox->state().received;
+    entry.stage = Stage::kReading;
+    entry.since = entry.last_progress = last_progress_ = now;
+    entry.received_before = entry.received =
+        entry.reader.inbox->state().received;
     entry.reader.inbox->BeginTurn();
     callbacks.turns.emplace_back(std::move(entry.reader.on_turn), true);
     reading_bytes_ += entry.reader.bytes;

@@ -5,7 +5,8 @@
 //
 // A sender that is slow while others wait loses its turn, though not its call.
 // From then on only the bytes that have arrived count, in the backlog, and its
-// call ends if that has no room for them.
+// call ends if that has no room for them. So a sender that is far away, but
+// steady, keeps its turn until the backlog has room for all of its message.
 
 #ifndef TENSORD_SERVER_FRONTENDS_GRPC_TRANSPORT_READ_GATE_H_
 #define TENSORD_SERVER_FRONTENDS_GRPC_TRANSPORT_READ_GATE_H_
@@ -32,9 +33,13 @@ class ReadGate {
   // How long a message may take to arrive while others wait.
   static constexpr auto kTurn = std::chrono::seconds(1);
 
-  // All turns end if nothing has arrived in this long, and slow senders hold
-  // little so far. On a busy machine that happens to fast ones too, which must
-  // not let in more and more: so otherwise it takes kLongSilence.
+  // A sender that brings this much in each kTurn is steady.
+  static constexpr int64_t kSteadyBytes = 1 << 20;
+
+  // Turns end if nothing has arrived in this long, slow senders hold little so
+  // far, and the backlog has room. That happens to distant ones too, and on a
+  // busy machine to fast ones, which must not let in more and more: so
+  // otherwise it takes kLongSilence.
   static constexpr auto kSilence = std::chrono::milliseconds(10);
   static constexpr auto kLongSilence = std::chrono::milliseconds(200);
 
@@ -42,6 +47,10 @@ class ReadGate {
   static constexpr auto kCongested = std::chrono::milliseconds(200);
 
   static constexpr auto kLongestWait = std::chrono::seconds(2);
+
+  // The backlog gets this much, or an eighth of the budget if that is less,
+  // even if one message may take the whole budget.
+  static constexpr int64_t kMinBacklog = 16 << 20;
 
   struct Reader {
     std::shared_ptr<Inbox> inbox;  // The turn is for its oldest message.
@@ -51,7 +60,7 @@ class ReadGate {
   };
 
   // Turns and the backlog together stay within `budget`, or within
-  // `max_message_bytes` if that is more.
+  // `max_message_bytes` and kMinBacklog if that is more.
   ReadGate(int64_t budget, int64_t max_message_bytes);
 
   MemoryBudget& backlog() { return backlog_; }
@@ -70,11 +79,15 @@ class ReadGate {
   int64_t waiting() const;
 
  private:
+  enum class Stage { kWaiting, kReading, kExpired };
+
   struct Entry {
     Reader reader;
-    Clock::time_point since;
-    bool admitted = false;
-    int64_t received = 0;  // When last looked at.
+    Clock::time_point since;  // When its wait, or its latest kTurn, began.
+    Stage stage = Stage::kWaiting;
+    int64_t received_before = 0;  // At `since`.
+    int64_t received = 0;         // When last looked at.
+    Clock::time_point last_progress;
   };
   using Entries = std::list<Entry>;
 
@@ -82,7 +95,13 @@ class ReadGate {
   struct Callbacks;
 
   bool Fits(int64_t bytes) const ABSL_SHARED_LOCKS_REQUIRED(mutex_);
-  bool AllAreSilent(Clock::time_point now)
+  // How long nothing has arrived under any turn.
+  Clock::duration Silence(Clock::time_point now)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // What the backlog will have left when those that still send have finished.
+  int64_t BacklogRoom(Clock::time_point now)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void ExpireTurns(Clock::time_point now, Callbacks& callbacks)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Erase(Entries::iterator entry) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Advance(Clock::time_point now, Callbacks& callbacks)
@@ -93,6 +112,7 @@ class ReadGate {
   mutable absl::Mutex mutex_;
   Entries reading_ ABSL_GUARDED_BY(mutex_);  // Both have the oldest first.
   Entries waiting_ ABSL_GUARDED_BY(mutex_);
+  Entries expired_ ABSL_GUARDED_BY(mutex_);  // Being read into the backlog.
   absl::flat_hash_map<const Inbox*, Entries::iterator> index_
       ABSL_GUARDED_BY(mutex_);
   int64_t reading_bytes_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -19,6 +19,10 @@ constexpr size_t kMaxUnsentBytes = 4 << 20;
 // before it have been sent. Past this many bytes, they are given up.
 constexpr int64_t kMaxExcessBytes = 4 << 20;
 
+// A message is decompressed this far without a turn. A thread does one at a
+// time and hands it on, so they cannot pile up.
+constexpr int64_t kMaxInflatedAtOnce = 1 << 20;
+
 constexpr Clock::time_point kNever = Clock::time_point::max();
 
 // Errors and echoed ids were never admitted, yet take memory until they are
@@ -224,14 +228,23 @@ void ServerCall::TakeTurn(int64_t bytes, std::function<void()> then) {
 }
 
 void ServerCall::Decompress(wire::Slices message) {
-  const int64_t bytes = static_cast<int64_t>(wire::View(message).size()) +
-                        MaxInflatedSize(message, max_message_bytes());
+  const auto size = static_cast<int64_t>(wire::View(message).size());
+  // Deflate does not state its size, and the bound is mostly far too high.
+  if (size <= kMaxInflatedAtOnce) {
+    const int64_t limit = std::min(kMaxInflatedAtOnce, max_message_bytes());
+    absl::StatusOr<wire::Slices> inflated = Inflate(message, limit);
+    if (!absl::IsResourceExhausted(inflated.status()) ||
+        limit == max_message_bytes()) {
+      message.clear();
+      return Deliver(std::move(inflated));
+    }
+  }
+  const int64_t bytes = size + MaxInflatedSize(message, max_message_bytes());
   const auto inflate =
       [this, self = shared_from_this(),
        held = std::make_shared<wire::Slices>(std::move(message))] {
         Deliver(Inflate(std::move(*held), max_message_bytes()));
       };
-  if (bytes <= kStreamWindow) return inflate();
   // The thread that grants the turn has other things to do.
   TakeTurn(bytes, [inflate] { GetDefaultEventEngine()->Run(inflate); });
 }

@@ -4,10 +4,10 @@
 // message has arrived, and by then it has taken the memory. So we accept the
 // connections ourselves, and look at their bytes before gRPC does:
 //
-//   Acceptor ─▶ TLS ─▶ Connections ─▶ gRPC ─▶ Dispatcher ─▶ ServerCall ─▶
-//   Method
-//                           │                                 ▲     │
-//                           └────────────▶ Inbox ─────────────┘  ReadGate
+//   Acceptor -> TLS -> Connections -> gRPC -> Dispatcher -> ServerCall
+//                           |                               ^   |   |
+//                           +-----------> Inbox ------------+   v   v
+//                                                        ReadGate   Method
 //
 // Every message starts with its size. A stream's flow-control window lets only
 // 64 KiB come before the server reads, so a call learns the size in time to
@@ -22,15 +22,14 @@
 //     in the first five bytes, and charges the 64 KiB to the backlog.
 //  3. gRPC announces the call. The Dispatcher checks its token, and makes a
 //     ServerCall with that Inbox.
-//  4. The call asks the ReadGate for 5 MiB of its 16. Three others have turns,
-//  so
-//     it waits. Had the queue been long, it would have ended as UNAVAILABLE.
+//  4. The call asks the ReadGate for 5 MiB of its 16. Three like it have
+//     turns, so it waits. A long queue would have ended it as UNAVAILABLE.
 //  5. Its turn comes and it reads, so gRPC opens the window. The Method gets
 //     the message and an Exchange, and reserves its tensors in the budget
 //     proper. When it returns, the turn ends.
 //  6. A worker replies through the Exchange, and the call finishes.
 //
-// A compressed message takes a second turn, for what it will expand to.
+// A compressed message that expands past 1 MiB takes a second turn for that.
 
 #ifndef TENSORD_SERVER_FRONTENDS_GRPC_TRANSPORT_TRANSPORT_H_
 #define TENSORD_SERVER_FRONTENDS_GRPC_TRANSPORT_TRANSPORT_H_
