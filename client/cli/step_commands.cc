@@ -140,7 +140,7 @@ With --model the arguments are that model's inputs, as for infer, and no steps.
 Examples:
   tensorctl explain 'float32[8,128,384]' reduce kind=mean axes=1
   tensorctl explain images.npy steps.json
-  tensorctl explain --model=letterbox 'uint8[1,1080,1920,3]' --time)"),
+  tensorctl explain --model=letterbox 'uint8[1080,1920,3]' --time)"),
         {{"--model", "MODEL[:VERSION]",
           "Show that model's stages, and the nodes in each", &model_},
          {"--time", "", "Run the model's stages, and show where the time goes",
