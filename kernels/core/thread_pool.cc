@@ -3,8 +3,8 @@
 namespace tensord {
 
 void StoppablePool::ParallelFor(int64_t count, Task task) {
-  pool_.ParallelFor(count, [&](int64_t index, int lane) {
-    if (!stop_requested()) task(index, lane);
+  pool_.ParallelFor(count, [&](int64_t index, int thread) {
+    if (!stop_requested()) task(index, thread);
   });
 }
 
@@ -28,14 +28,14 @@ ThreadPool& SerialPool() {
 
 void ParallelRanges(
     ThreadPool& pool, int64_t count, int64_t grain,
-    absl::FunctionRef<void(int64_t begin, int64_t end, int lane)> body) {
+    absl::FunctionRef<void(int64_t begin, int64_t end, int thread)> body) {
   if (count <= grain) {
     // It may read what tasks that were skipped should have written.
     if (count > 0 && !pool.stop_requested()) body(0, count, 0);
     return;
   }
-  pool.ParallelFor(CeilDiv(count, grain), [&](int64_t index, int lane) {
-    body(index * grain, std::min(count, (index + 1) * grain), lane);
+  pool.ParallelFor(CeilDiv(count, grain), [&](int64_t index, int thread) {
+    body(index * grain, std::min(count, (index + 1) * grain), thread);
   });
 }
 

@@ -14,9 +14,9 @@ namespace tensord {
 
 class ThreadPool {
  public:
-  // `lane` tells apart the threads that work on one call, for indexing scratch
+  // `thread` tells apart those that work on one call, for indexing scratch
   // memory. It is below both size() and the number of tasks.
-  using Task = absl::FunctionRef<void(int64_t index, int lane)>;
+  using Task = absl::FunctionRef<void(int64_t index, int thread)>;
 
   virtual ~ThreadPool() = default;
 
@@ -76,11 +76,11 @@ constexpr int64_t GrainFor(int64_t item_bytes) {
   return CeilDiv(kTaskBytes, std::max<int64_t>(item_bytes, 1));
 }
 
-// Covers [0, count) with calls of `body(begin, end, lane)`, `grain` items each.
-// The ranges do not depend on the pool, so neither can a result.
+// Covers [0, count) with calls of `body(begin, end, thread)`, `grain` items
+// each. The ranges do not depend on the pool, so neither can a result.
 void ParallelRanges(
     ThreadPool& pool, int64_t count, int64_t grain,
-    absl::FunctionRef<void(int64_t begin, int64_t end, int lane)> body);
+    absl::FunctionRef<void(int64_t begin, int64_t end, int thread)> body);
 
 }  // namespace tensord
 

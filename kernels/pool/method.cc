@@ -125,8 +125,9 @@ class Chooser {
 
   double AcrossCycles(const Pass& pass) const {
     const WindowAxis& axis = pass.columns;
-    if (axis.dilation != 1 || 2 * pass.cell > microkernels_.lanes)
+    if (axis.dilation != 1 || 2 * pass.cell > microkernels_.lanes) {
       return kNever;
+    }
     const int rounds =
         std::bit_width<uint64_t>(microkernels_.lanes / pass.cell) - 1;
     return axis.outputs *

@@ -33,15 +33,15 @@ class FusedKernel final : public Kernel {
         tiles_(spec.tiles),
         buffer_bytes_(spec.buffer_bytes),
         grain_(GrainFor(spec.traffic / std::ssize(tiles_))),
-        lanes_(
+        threads_(
             std::min<int64_t>(threads, CeilDiv(std::ssize(tiles_), grain_))) {
     for (const KernelPtr& kernel : kernels_) {
-      lane_bytes_ = std::max(
-          lane_bytes_, RoundUp(buffer_bytes_ + kernel->scratch_bytes(), 64));
+      thread_bytes_ = std::max(
+          thread_bytes_, RoundUp(buffer_bytes_ + kernel->scratch_bytes(), 64));
     }
   }
 
-  int64_t scratch_bytes() const override { return lanes_ * lane_bytes_; }
+  int64_t scratch_bytes() const override { return threads_ * thread_bytes_; }
 
   int64_t table_bytes() const override {
     int64_t bytes = 0;
@@ -53,11 +53,11 @@ class FusedKernel final : public Kernel {
 
   void Run(const KernelArgs& args) const override {
     ParallelRanges(args.pool, std::ssize(tiles_), grain_,
-                   [&](int64_t begin, int64_t end, int lane) {
+                   [&](int64_t begin, int64_t end, int thread) {
                      for (int64_t tile = begin; tile < end; ++tile) {
                        for (const TiledSpec::Launch& launch : tiles_[tile]) {
                          RunLaunch(launch, args,
-                                   args.scratch + lane * lane_bytes_);
+                                   args.scratch + thread * thread_bytes_);
                        }
                      }
                    });
@@ -84,8 +84,8 @@ class FusedKernel final : public Kernel {
   std::vector<std::vector<TiledSpec::Launch>> tiles_;
   int64_t buffer_bytes_;
   int64_t grain_;
-  int64_t lanes_;
-  int64_t lane_bytes_ = 0;
+  int64_t threads_;
+  int64_t thread_bytes_ = 0;
 };
 
 class Scatter final : public Kernel {

@@ -25,19 +25,19 @@ constexpr std::chrono::microseconds kLastTaskWait(30);
 
 // A ParallelFor() in progress. It lives on its caller's stack.
 struct Scheduler::Split {
-  bool RunNext(int lane) {
+  bool RunNext(int thread) {
     const int64_t index = next++;
-    if (index < count) task(index, lane);
+    if (index < count) task(index, thread);
     return index < count;
   }
 
   const int64_t count;
   const Task task;
-  const int lanes;
+  const int threads;
   std::atomic<int64_t> next = 0;
 
   // Changed under the scheduler's mutex.
-  int next_lane = 1;
+  int next_thread = 1;
   std::atomic<int> helpers = 0;
   std::condition_variable helpers_left;
 };
@@ -204,14 +204,14 @@ void Scheduler::Work(int worker) {
 // soon as one is queued, and counts as free all along.
 bool Scheduler::Help() {
   const auto open = std::ranges::find_if(splits_, [](const Split* split) {
-    return split->next_lane < split->lanes && split->next < split->count;
+    return split->next_thread < split->threads && split->next < split->count;
   });
   if (open == splits_.end() || backlog_ > 0) return false;
   Split& split = **open;
-  const int lane = split.next_lane++;
+  const int thread = split.next_thread++;
   ++split.helpers;
   mutex_.unlock();
-  while (backlog_ == 0 && split.RunNext(lane)) {
+  while (backlog_ == 0 && split.RunNext(thread)) {
   }
   mutex_.lock();
   if (--split.helpers == 0) split.helpers_left.notify_one();
@@ -220,11 +220,11 @@ bool Scheduler::Help() {
 
 void Scheduler::ParallelFor(int64_t count, Task task) {
   Split split{count, task, static_cast<int>(std::min<int64_t>(size(), count))};
-  if (split.lanes <= 1) return SerialPool().ParallelFor(count, task);
+  if (split.threads <= 1) return SerialPool().ParallelFor(count, task);
 
   StdLock lock(mutex_);
   splits_.push_back(&split);
-  int wakes = std::min(split.lanes - 1, free_workers_);
+  int wakes = std::min(split.threads - 1, free_workers_);
   lock.unlock();
   while (wakes-- > 0) wake_.notify_one();
 

@@ -8,7 +8,7 @@
 namespace tensord::test {
 namespace {
 
-// Gives each lane a thread and every size()th task, last first.
+// Gives each thread every size()th task, last first.
 class BackwardPool final : public ThreadPool {
  public:
   explicit BackwardPool(int size) : size_(size) {}
@@ -16,12 +16,12 @@ class BackwardPool final : public ThreadPool {
   int size() const override { return size_; }
 
   void ParallelFor(int64_t count, Task task) override {
-    const auto work = [&](int lane) {
-      for (int64_t i = count - 1 - lane; i >= 0; i -= size_) task(i, lane);
+    const auto work = [&](int thread) {
+      for (int64_t i = count - 1 - thread; i >= 0; i -= size_) task(i, thread);
     };
     std::vector<std::jthread> threads;
-    for (int lane = 1; lane < std::min<int64_t>(size_, count); ++lane) {
-      threads.emplace_back(work, lane);
+    for (int thread = 1; thread < std::min<int64_t>(size_, count); ++thread) {
+      threads.emplace_back(work, thread);
     }
     work(0);
   }

@@ -133,10 +133,10 @@ TEST(Scheduler, IsStalledOnlyWhileEveryWorkerIsBusy) {
 
 TEST(Scheduler, IdleWorkersShareALargeJob) {
   std::latch all_at_once(3);
-  std::array<int, 3> runs_in_lane = {};
+  std::array<int, 3> runs_on_thread = {};
   const auto run = [&](ThreadPool& pool, int) {
-    pool.ParallelFor(3, [&](int64_t, int lane) {
-      ++runs_in_lane[lane];
+    pool.ParallelFor(3, [&](int64_t, int thread) {
+      ++runs_on_thread[thread];
       all_at_once.arrive_and_wait();
     });
   };
@@ -145,7 +145,7 @@ TEST(Scheduler, IdleWorkersShareALargeJob) {
     scheduler.Submit(MakeJobs(1, {.cost = 1 << 30, .run = run}));
     all_at_once.wait();
   }
-  EXPECT_THAT(runs_in_lane, testing::Each(1));
+  EXPECT_THAT(runs_on_thread, testing::Each(1));
 }
 
 TEST(Scheduler, EveryJobEndsOnceWhateverRacesWithIt) {
