@@ -29,8 +29,9 @@ class PlanProvider::Errand final : public Job {
   void Run(ThreadPool& pool, int /*batch_size*/) override {
     StoppablePool stoppable(pool, flight_->cancellation.requested);
     const absl::StatusOr<std::shared_ptr<const Plan>> plan = Make(stoppable);
-    const std::string key = std::exchange(recipe_, nullptr)->Key();
+    const std::string key = recipe_->Key();
     if (plan.ok()) provider_.cache_.Insert(key, *plan);
+    recipe_ = nullptr;  // Not before: its model's going must drop the plan.
 
     Jobs jobs;
     std::vector<Waiter> waiters = provider_.Land(key_, *flight_);

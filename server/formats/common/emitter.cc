@@ -8,6 +8,11 @@
 
 namespace tensord::formats {
 
+Expr Emitter::ShapeOf(const Expr& x) const {
+  ABSL_RETURN_IF_ERROR(x.status());
+  return builder_.AddConstant(Constant::Of(builder_.EvaluateType(*x).shape));
+}
+
 absl::StatusOr<TensorType> Emitter::TypeOf(const Expr& x) const {
   if (!x.ok()) return x.status();
   return builder_.type(*x);

@@ -28,6 +28,9 @@ class Emitter {
   GraphBuilder& builder() const { return builder_; }
   absl::StatusOr<TensorType> TypeOf(const Expr& x) const;
 
+  // An INT64 vector.
+  Expr ShapeOf(const Expr& x) const;
+
   Expr Add(Operation operation, Exprs inputs) const;
   Expr Reshape(const Expr& x, Dims shape) const;
 

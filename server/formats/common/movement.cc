@@ -254,8 +254,21 @@ Expr Gather(const Emitter& emit, const Expr& x, const Expr& indices,
             int64_t axis, int64_t batch_dims) {
   ABSL_ASSIGN_OR_RETURN(const TensorType type, emit.TypeOf(x));
   ABSL_ASSIGN_OR_RETURN(axis, ResolveAxis("axis", axis, type.rank()));
-  return emit.Add(GatherSpec{axis, batch_dims},
-                  {x, Unsqueeze(emit, indices, {-1})});
+  ABSL_ASSIGN_OR_RETURN(const Value result,
+                        emit.Add(GatherSpec{axis, batch_dims},
+                                 {x, Unsqueeze(emit, indices, {-1})}));
+  // The kernel checks too, but here a fault can show when the model loads.
+  const std::optional<Constant> known = emit.builder().ConstantOf(*indices);
+  if (!known || emit.builder().type(result).elements() == 0) return result;
+  const int64_t length = type.shape[axis];
+  for (int64_t i = 0; i < known->type().elements(); ++i) {
+    const double index = ToDouble((*known)[i]);
+    if (index < -length || index >= length) {
+      return Invalid("indices: ", ToString((*known)[i]),
+                     " is out of range for axis ", axis, " of length ", length);
+    }
+  }
+  return result;
 }
 
 Expr DepthToSpace(const Emitter& emit, const Expr& x, const Blocks& blocks) {

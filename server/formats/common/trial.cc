@@ -213,7 +213,8 @@ class Trial {
     } else {
       // An error that names no length reads the same for any.
       fault = LowerWithOpenLengths(node, inputs, 1).status();
-      if (fault != LowerWithOpenLengths(node, inputs, 2).status()) {
+      if (fault != error ||
+          fault != LowerWithOpenLengths(node, inputs, 2).status()) {
         return absl::OkStatus();
       }
     }

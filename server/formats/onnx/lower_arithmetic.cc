@@ -86,8 +86,9 @@ Expr RepeatBlocks(const NodeContext& context, const Expr& x, int axis,
   Dims shape = context.type().shape;
   shape[axis] = CeilDiv(length, block);
   if (type.shape != shape) {
-    return Invalid("block_size: ", block, " needs parameters of shape ",
-                   ToString(shape), ", not ", ToString(type.shape));
+    return Invalid("block_size: ", block, " for ", ToString(context.type()),
+                   " needs parameters of shape ", ToString(shape), ", not ",
+                   ToString(type.shape));
   }
   block = std::min(block, length);
   ViewSpec view{shape, DenseStrides(shape)};

@@ -30,14 +30,14 @@ Expr ConstantOfShape(const NodeContext& context) {
 }
 
 Expr Shape(const NodeContext& context) {
-  const Value shape =
-      context.builder().AddConstant(Constant::Of(context.type().shape));
+  ABSL_ASSIGN_OR_RETURN(const Value shape, context.ShapeOf(context.input()));
   return Slice(context, shape,
                {{0, context.Int("start"), context.Int("end", kMaxRank)}});
 }
 
 Expr Size(const NodeContext& context) {
-  return context.Int64(context.type().elements());
+  return context.Int64(
+      context.builder().EvaluateType(context.input()).elements());
 }
 
 Expr RangeOf(const NodeContext& context) {

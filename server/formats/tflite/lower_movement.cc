@@ -18,8 +18,7 @@ namespace tensord::formats::tflite_format {
 namespace {
 
 Expr Shape(const OpContext& context) {
-  return context.ToIndexType<file::Shape>(
-      context.builder().AddConstant(Constant::Of(context.type().shape)));
+  return context.ToIndexType<file::Shape>(context.ShapeOf(context.input()));
 }
 
 Expr Rank(const OpContext& context) {

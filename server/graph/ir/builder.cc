@@ -56,6 +56,17 @@ absl::StatusOr<Value> GraphBuilder::AddInput(TensorType type,
   return value;
 }
 
+Value GraphBuilder::AddConstant(Constant constant) {
+  const Value value = graph_.AddConstant(std::move(constant));
+  if (context_varies_) variables_.insert(value);
+  return value;
+}
+
+Value GraphBuilder::AddWeight(const Constant& constant) {
+  largest_weight_ = std::max(largest_weight_, constant.type().elements());
+  return graph_.AddConstant(constant.AsWeight());
+}
+
 absl::StatusOr<Values> GraphBuilder::AddMultiple(Operation operation,
                                                  Values inputs) {
   const int index = static_cast<int>(graph_.nodes.size());
@@ -65,15 +76,14 @@ absl::StatusOr<Values> GraphBuilder::AddMultiple(Operation operation,
   }
   const std::vector<TensorType> types = graph_.types(inputs);
   ABSL_ASSIGN_OR_RETURN(InferredTypes inferred, operation.InferFor(types));
-  const bool variable = std::ranges::any_of(
-      inputs, [&](Value input) { return variables_.contains(input); });
+  const bool variable =
+      context_varies_ || std::ranges::any_of(inputs, [&](Value input) {
+        return variables_.contains(input);
+      });
   for (const TensorType& type : inferred.outputs) {
     // The limit is on what a request makes, and not on a weight in another
     // form.
-    const bool exempt =
-        !variable && std::ranges::any_of(types, [&](const TensorType& input) {
-          return type.elements() <= input.elements();
-        });
+    const bool exempt = !variable && type.elements() <= largest_weight_;
     ABSL_RETURN_IF_ERROR(exempt ? Validate(type) : CheckTensor(type))
             .SetPrepend()
         << "result.";
@@ -95,6 +105,7 @@ absl::StatusOr<Values> GraphBuilder::AddMultiple(Operation operation,
   }
   Node& node = graph_.nodes.emplace_back(
       Node{std::move(operation), std::move(inputs), outputs});
+  node.varies = variable;
   if (!graph_.contexts.empty()) {
     node.origins = {static_cast<int>(graph_.contexts.size() - 1)};
   }
@@ -127,6 +138,7 @@ absl::StatusOr<Value> GraphBuilder::SetQuantization(
 }
 
 absl::StatusOr<Constant> GraphBuilder::Evaluate(Value value) {
+  context_varies_ |= variables_.contains(value);
   // A loop, since a chain of nodes can be deeper than the stack.
   std::set<int> nodes;
   for (std::vector<Value> wanted = {value}; !wanted.empty();) {

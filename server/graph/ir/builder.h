@@ -6,7 +6,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -32,14 +34,10 @@ class GraphBuilder {
   // FAILED_PRECONDITION for whatever depends on its elements.
   absl::StatusOr<Value> AddInput(TensorType type, ReadElements read = nullptr);
 
-  Value AddConstant(Constant constant) {
-    return graph_.AddConstant(std::move(constant));
-  }
+  Value AddConstant(Constant constant);
 
   // For a constant that the model keeps, and adds to each of its graphs.
-  Value AddWeight(const Constant& constant) {
-    return AddConstant(constant.AsWeight());
-  }
+  Value AddWeight(const Constant& constant);
 
   // Returns the operation's outputs, or the first of them.
   absl::StatusOr<Values> AddMultiple(Operation operation, Values inputs);
@@ -55,6 +53,17 @@ class GraphBuilder {
   // A copy, since adding to the graph would invalidate a reference.
   TensorType type(Value value) const { return graph_.type(value); }
 
+  // The same, for an operator that makes elements of it, as Shape does.
+  TensorType EvaluateType(Value value) {
+    context_varies_ |= variables_.contains(value);
+    return type(value);
+  }
+
+  // Nothing unless the elements are known already.
+  std::optional<Constant> ConstantOf(Value value) const {
+    return graph_.tensors[value].constant;
+  }
+
   // The elements of `value`, for amounts and axes. If they depend on an input's
   // elements, that becomes a shape input: the graph holds for those alone.
   absl::StatusOr<Constant> Evaluate(Value value);
@@ -65,6 +74,7 @@ class GraphBuilder {
   // Says where what is added from now on comes from. See Graph::contexts.
   void set_context(std::string context) {
     graph_.contexts.push_back(std::move(context));
+    context_varies_ = false;
   }
 
   Graph Finish(Values outputs) &&;
@@ -85,7 +95,13 @@ class GraphBuilder {
   Graph graph_;
   absl::flat_hash_map<Value, Input> inputs_;
   absl::flat_hash_map<Value, int> producers_;
-  absl::flat_hash_set<Value> variables_;  // They depend on an input.
+
+  // What depends on an input. Once one of those has been evaluated, so may all
+  // else that is added in the same context.
+  absl::flat_hash_set<Value> variables_;
+  bool context_varies_ = false;
+
+  int64_t largest_weight_ = 0;  // In elements.
   std::vector<int64_t> node_work_;
   std::vector<int> shape_inputs_;
   int64_t work_ = 0;

@@ -32,6 +32,9 @@ struct Node {
   Values inputs;
   Values outputs;
   Origins origins;
+
+  // Whether it depends on the inputs, be it only on their shapes.
+  bool varies = false;
 };
 
 struct Graph {

@@ -79,7 +79,10 @@ void Rewriter::PassOnOrigins(const Node& replaced, size_t first_new) {
       Merge(uses_[input].producer->origins, origins);
     }
   }
-  for (Node& node : added) node.origins = origins;
+  for (Node& node : added) {
+    node.origins = origins;
+    node.varies = replaced.varies;
+  }
 }
 
 std::optional<Value> Rewriter::Replace(const Candidate& candidate) {

@@ -9,35 +9,35 @@
 namespace tensord {
 namespace {
 
-// For each value: whether it is a weight, or a node can derive it from weights
-// and other constants.
-std::vector<bool> FindDerivedWeights(const Graph& graph) {
-  std::vector<bool> derived;
-  derived.reserve(graph.tensors.size());
+struct Lineage {
+  bool known = false;    // It is constant, or the same for every request.
+  bool weighty = false;  // And a weight is behind it.
+  int64_t sources = 0;   // The elements of the constants behind it.
+};
+
+std::vector<Lineage> TraceLineages(const Graph& graph) {
+  std::vector<Lineage> lineages;
+  lineages.reserve(graph.tensors.size());
   for (const auto& [type, constant] : graph.tensors) {
-    derived.push_back(constant && constant->is_weight());
+    lineages.push_back(
+        constant ? Lineage{true, constant->is_weight(), type.elements()}
+                 : Lineage());
   }
-  const auto is_derived = [&](Value value) -> bool { return derived[value]; };
-  const auto is_known = [&](Value value) {
-    return derived[value] || graph.tensors[value].constant;
-  };
   for (const Node& node : graph.nodes) {
-    if (std::ranges::none_of(node.inputs, is_derived) ||
-        !std::ranges::all_of(node.inputs, is_known)) {
-      continue;
+    Lineage result{.known = !node.varies};
+    for (const Value input : node.inputs) {
+      result.known &= lineages[input].known;
+      result.weighty |= lineages[input].weighty;
+      result.sources = SaturatingAdd(result.sources, lineages[input].sources);
     }
-    int64_t read = 0;
-    for (const Value input : node.inputs) read += graph.type(input).elements();
-    if (graph.type(node.outputs[0]).elements() > read) continue;
-    for (const Value output : node.outputs) derived[output] = true;
+    result.weighty &= result.known;
+    for (const Value output : node.outputs) lineages[output] = result;
   }
-  return derived;
+  return lineages;
 }
 
-}  // namespace
-
-std::vector<WeightExpression> FindWeightExpressions(const Graph& graph) {
-  const std::vector<bool> derived = FindDerivedWeights(graph);
+std::vector<WeightExpression> GrowTrees(const Graph& graph) {
+  const std::vector<Lineage> lineages = TraceLineages(graph);
   const std::vector<int> readers = graph.CountReaders();
 
   // From the end, so that a node meets the expression of its one reader.
@@ -45,10 +45,15 @@ std::vector<WeightExpression> FindWeightExpressions(const Graph& graph) {
   absl::flat_hash_map<Value, size_t> read_by;
   for (const Node& node : std::views::reverse(graph.nodes)) {
     const Value output = node.outputs[0];
-    if (!derived[output]) continue;
+    const Lineage& lineage = lineages[output];
     const bool joins = node.outputs.size() == 1 && readers[output] == 1 &&
                        read_by.contains(output);
-    if (!joins) expressions.emplace_back();
+    if (!joins) {
+      if (!lineage.weighty || graph.type(output).elements() > lineage.sources) {
+        continue;
+      }
+      expressions.emplace_back();
+    }
     const size_t index = joins ? read_by[output] : expressions.size() - 1;
     expressions[index].push_back(&node);
     for (const Value input : node.inputs) read_by[input] = index;
@@ -56,6 +61,35 @@ std::vector<WeightExpression> FindWeightExpressions(const Graph& graph) {
   std::ranges::reverse(expressions);
   for (WeightExpression& nodes : expressions) std::ranges::reverse(nodes);
   return expressions;
+}
+
+}  // namespace
+
+std::vector<WeightExpression> FindWeightExpressions(const Graph& graph) {
+  std::vector<bool> available;
+  available.reserve(graph.tensors.size());
+  int64_t room = 0;
+  for (const auto& [type, constant] : graph.tensors) {
+    available.push_back(constant.has_value());
+    if (constant && constant->is_weight()) {
+      room += kMaxWeightGrowth * type.elements();
+    }
+  }
+  std::vector<WeightExpression> chosen;
+  for (WeightExpression& expression : GrowTrees(graph)) {
+    const Values& results = expression.back()->outputs;
+    const int64_t elements =
+        graph.type(results[0]).elements() * std::ssize(results);
+    bool folds = elements <= room;
+    for (const Node* node : expression) {
+      for (const Value input : node->inputs) folds = folds && available[input];
+      for (const Value output : node->outputs) available[output] = folds;
+    }
+    if (!folds) continue;
+    room -= elements;
+    chosen.push_back(std::move(expression));
+  }
+  return chosen;
 }
 
 Graph Extract(const Graph& graph, const WeightExpression& expression) {

@@ -13,8 +13,11 @@ namespace tensord {
 // one's outputs are read by any other node.
 using WeightExpression = std::vector<const Node*>;
 
-// Each reads only constants and the roots of those before it. A node whose
-// result has more elements than its inputs together is in none.
+// None varies with the request, so a model has only so many. Each reads only
+// constants and the roots of those before it. No result has more elements than
+// the constants behind it, since a broadcast would only take more memory; and
+// all of them have at most kMaxWeightGrowth times as many as the weights.
+inline constexpr int kMaxWeightGrowth = 4;
 std::vector<WeightExpression> FindWeightExpressions(const Graph& graph);
 
 // A graph without inputs that gives the root's outputs. What the expression

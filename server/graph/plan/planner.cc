@@ -28,7 +28,7 @@ constexpr int64_t kMinSplitCost = 3 * kTaskBytes;
 
 // So that a usual plan can be made while the requests that wait for it fill the
 // budget. Each worker makes one plan at a time.
-constexpr int64_t kUnreservedBytes = 256 << 10;
+constexpr int64_t kUnreservedBytes = 1 << 20;
 
 int64_t TotalBytes(TensorTypes types) {
   int64_t bytes = 0;

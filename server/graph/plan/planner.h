@@ -47,7 +47,7 @@ struct PlanOptions {
   WeightStore* weights = nullptr;
   KernelCache* kernels = nullptr;
 
-  // If given, tables past the first 256 KiB are reserved here before they are
+  // If given, tables past the first MiB are reserved here before they are
   // made, and given back when the plan is returned. See Plan::Reserve().
   MemoryBudget* budget = nullptr;
 

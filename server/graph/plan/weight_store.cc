@@ -53,6 +53,7 @@ absl::StatusOr<std::vector<Constant>> Compute(Graph expression,
 absl::Status WeightStore::Fold(Graph& graph, const PlanOptions& options) {
   Reservation unkept;  // The planner reserves these again, in the footprint.
   for (const WeightExpression& expression : FindWeightExpressions(graph)) {
+    if (options.pool->stop_requested()) return Cancelled();
     const Node& root = *expression.back();
     Results results;
     if (expression.size() == 1 && root.operation.As<AliasSpec>()) {
@@ -128,7 +129,7 @@ bool WeightStore::HasRoomFor(const Graph& expression, int64_t elements) {
   for (const auto& [type, constant] : expression.tensors) {
     if (constant && constant->is_weight() &&
         weights_.emplace(constant->data(), *constant).second) {
-      room_ += 2 * type.elements();
+      room_ += 2 * kMaxWeightGrowth * type.elements();
     }
   }
   return elements <= room_;

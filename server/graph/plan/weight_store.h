@@ -22,15 +22,15 @@ namespace tensord {
 // dequantization, is computed by the first plan that has it, with the fast
 // kernels, and is a weight itself from then on.
 //
-// Some expressions differ with each shape, so the store is bounded: it keeps
-// twice as many elements as the weights that it has read. Past that, a result
-// belongs to the plan that needs it, and counts as that plan's tables do.
+// Which expressions those are depends on the graph alone, and a model's graphs
+// nearly always agree on them. In case they do not, the store keeps only twice
+// what one graph may ask for. Past that, a result belongs to the plan that
+// needs it, and counts as that plan's tables do.
 //
 // Thread-safe. It computes one expression at a time.
 class WeightStore {
  public:
-  // Puts a constant in the place of each expression on weights. One that
-  // broadcasts them stays, since it would only take more memory. Fails as
+  // Puts a constant in the place of each of FindWeightExpressions(). Fails as
   // MakePlan() does.
   absl::Status Fold(Graph& graph, const PlanOptions& options);
 

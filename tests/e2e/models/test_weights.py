@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from harness.inference import Client
+from harness.inference import Client, publish, refusal
 from onnx import TensorProto, helper, numpy_helper
 
 MIB = 1 << 20
@@ -33,3 +33,30 @@ def test_a_table_larger_than_the_plan_cache(start_server, tmp_path, transposed):
     assert server.metric("tensord_plan_cache_misses_total") == 3
     assert server.metric("tensord_plan_cache_bytes") < MIB
     assert server.metric("tensord_kernel_runs_total") == 12  # The gathers alone.
+
+
+def test_blocks_of_an_open_length_load(start_server, tmp_path):
+    graph = """g (int8[1, n] x) => (float[1, n] y) <float[1, 2] s = {1, 2}> {
+      y = DequantizeLinear <axis = 1, block_size = 32> (x, s)
+    }"""
+    publish(tmp_path / "m", graph, opset=21)
+    client = Client(start_server(f"--model-repository={tmp_path}"))
+    y = client.call("m", {"x": np.ones((1, 64), np.int8)})["y"]
+    assert y.tolist() == [[1] * 32 + [2] * 32]
+
+
+def test_a_constant_index_out_of_range_fails_to_load(start_server, tmp_path):
+    graph = "g (float[4] x) => (float y) <int64 i = {7}> { y = Gather (x, i) }"
+    publish(tmp_path / "m", graph)
+    client = Client(start_server(f"--model-repository={tmp_path}"))
+    assert "7 is out of range" in client.index()["m"][1]
+
+
+def test_a_tensor_made_from_a_shape_is_no_weight(start_server, tmp_path):
+    graph = """g (uint8[n] x) => (double[n] y) {
+      n = Shape (x)  zeros = ConstantOfShape (n)  y = Cast <to = 11> (zeros)
+    }"""
+    publish(tmp_path / "m", graph)
+    server = start_server(f"--model-repository={tmp_path}", "--max-tensor-size=1MiB")
+    x = np.zeros(MIB // 4, np.uint8)
+    assert "--max-tensor-size" in refusal(Client(server).call, "m", {"x": x})

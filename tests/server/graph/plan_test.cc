@@ -190,7 +190,7 @@ TEST(Planner, ReservesTablesBeforeItMakesThem) {
   MemoryBudget budget(25 << 20);
   int made = 0;
   const Hooks hooks{.make = [&] {
-    EXPECT_GE(budget.reserved(), (++made * 10 << 20) - (256 << 10));
+    EXPECT_GE(budget.reserved(), (++made * 10 << 20) - (1 << 20));
   }};
   EXPECT_THAT(MakePlan(HookedChain(hooks, 10 << 20), {.budget = &budget}),
               StatusIs(absl::StatusCode::kResourceExhausted,

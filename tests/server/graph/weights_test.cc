@@ -125,13 +125,13 @@ TEST(WeightStore, TellsApartWeightsAndTheConstantsBesideThem) {
   }
 }
 
-TEST(WeightStore, IsBoundedWhenEachShapeHasItsOwnExpression) {
+TEST(WeightStore, IsBoundedWhenEachGraphHasItsOwnExpression) {
   constexpr int64_t kLength = 1 << 19;
   const Constant weight = RandomWeight({kUint8, {kLength}});
   WeightStore store;
   MemoryBudget budget(kLength * 3 / 2);
   int64_t footprint = 0;
-  for (int64_t cut = 1; cut <= 8; ++cut) {
+  for (int64_t cut = 1; cut <= 12; ++cut) {
     TestGraph g;
     const Graph graph = g.Finish({g.Add(ViewSpec{{kLength - cut}, {1}, cut},
                                         {g.builder.AddWeight(weight)})});
@@ -139,8 +139,52 @@ TEST(WeightStore, IsBoundedWhenEachShapeHasItsOwnExpression) {
     ExpectSameBitsAsUnplanned(graph, plan);
     footprint = plan.footprint();
   }
-  EXPECT_LE(store.bytes(), 2 * kLength + (1 << 20));
-  EXPECT_GT(footprint, kLength - 8);
+  EXPECT_LE(store.bytes(), 8 * kLength + (1 << 20));
+  EXPECT_GT(footprint, kLength - 12);
+}
+
+TEST(WeightStore, LeavesWhatDependsOnAShapeToThePlan) {
+  TestGraph g;
+  const Value w = g.builder.AddWeight(RandomWeight({kUint8, {50, 50}}));
+  const Value turned = g.Add(TransposeSpec{}, {w});
+  const Value x = g.Input(kUint8, {7});
+  const Value length =
+      g.builder.AddConstant(Constant::Of(g.builder.EvaluateType(x).shape));
+  g.builder.set_context("the slice");
+  const int64_t n = std::get<int64_t>((*g.builder.Evaluate(length))[0]);
+  const Value y = g.Add(ViewSpec{{n}, {1}}, {turned});
+  WeightStore store;
+  const Plan plan = PlanOf(g.Finish({y}), {.weights = &store});
+  ASSERT_EQ(plan.stages().size(), 1);
+  EXPECT_EQ(plan.stages()[0].operation, "view");
+  EXPECT_EQ(store.bytes(), 50 * 50);
+}
+
+TEST(WeightStore, LeavesToThePlanWhatWouldMultiplyAModelsSize) {
+  TestGraph g;
+  const Value w = g.builder.AddWeight(RandomWeight({kUint8, {2000}}));
+  Value x = g.Input(kUint8, {2000});
+  const Hooks none;
+  for (int i = 0; i < 10; ++i) {
+    x = g.Map(kMax, {x, g.Add(HookedSpec{&none, i}, {w})});
+  }
+  const Graph graph = g.Finish({x});
+  WeightStore store;
+  ExpectSameBitsAsUnplanned(graph, PlanOf(graph, {.weights = &store}));
+  EXPECT_EQ(store.bytes(), 4 * 2000);
+}
+
+TEST(WeightStore, FoldsABroadcastWithinAnExpression) {
+  TestGraph g;
+  const Value w = g.builder.AddWeight(RandomWeight({kFloat32, {4000}}));
+  const Value scales = g.builder.AddWeight(RandomWeight({kFloat32, {500}}));
+  const Value repeated =
+      g.Reshape(g.Add(ViewSpec{{500, 8}, {1, 0}}, {scales}), {4000});
+  const Graph graph = g.Finish({g.Map(kMul, {w, repeated})});
+  WeightStore store;
+  const Plan plan = PlanOf(graph, {.weights = &store});
+  EXPECT_THAT(Families(plan), ElementsAre("copy"));
+  ExpectSameBitsAsUnplanned(graph, plan);
 }
 
 TEST(WeightStore, LeavesABroadcastToThePlan) {
