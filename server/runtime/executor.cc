@@ -49,8 +49,10 @@ class Executor::Execution final : public Job {
     ABSL_ASSIGN_OR_RETURN(plan_share_, plan_->Reserve(executor_.budget_));
     ABSL_ASSIGN_OR_RETURN(reservation_, executor_.budget_.Reserve(bytes));
     // It is best for the worker to copy the inputs, into its own cache. But a
-    // message that waits would pin gRPC's buffers, which the budget cannot see.
-    if (executor_.scheduler_.queued() > 0) {
+    // message that waits would pin gRPC's buffers, which the budget cannot see,
+    // and a very large one must be gone before the next starts to arrive.
+    if (executor_.scheduler_.queued() > 0 ||
+        task_->message_bytes() > executor_.budget_.capacity() / 16) {
       ABSL_RETURN_IF_ERROR(ReadInputs());
     }
     admitted_ = Clock::now();

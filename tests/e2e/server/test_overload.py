@@ -169,3 +169,16 @@ def test_memory_is_bounded_and_probes_answer_under_overload(start_server):
     assert server.status("VmHWM") < (2 * 64 + 128) * MIB
     wait_for(lambda: server.status("RssAnon") < 40 * MIB, "memory to be given back")
     server.stub.check()
+
+
+def test_messages_nearly_as_large_as_the_budget(start_server):
+    server = start_server("--memory-budget=128MiB", "--max-tensor-size=128MiB")
+    message = request(np.ones(120 * MIB, np.uint8), {"reduce": {"kind": "MAX"}})
+    encoded = message.SerializeToString()
+    streams = [Stub(server.connect()).RunStream(iter([encoded] * 4)) for _ in range(3)]
+    answers = []
+    for stream in streams:
+        with contextlib.suppress(grpc.RpcError):
+            answers += [response.output.data for response in stream]
+    assert b"\1" in answers
+    assert server.status("VmHWM") < (2 * 128 + 128) * MIB

@@ -68,6 +68,18 @@ TEST_F(ReadGateTest, AdmitsInOrderWhatFits) {
   EXPECT_THAT(admitted_, ElementsAre(0, 1, 2));
 }
 
+TEST_F(ReadGateTest, AMessageCountsUntilItIsFreed) {
+  std::shared_ptr<void> kept = gate_.Keep(500 * kMiB);
+  Enter(0, 50);
+  Leave(0);
+  Enter(1, 200);
+  Wait({});
+  EXPECT_THAT(admitted_, ElementsAre(0));
+  kept = nullptr;
+  Wait({});
+  EXPECT_THAT(admitted_, ElementsAre(0, 1));
+}
+
 TEST_F(ReadGateTest, AReaderOverTheCapacityGoesAlone) {
   Enter(0, 200);
   Enter(1, 1);

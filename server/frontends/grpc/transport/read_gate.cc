@@ -25,8 +25,8 @@ struct ReadGate::Callbacks {
 
 ReadGate::ReadGate(int64_t budget, int64_t max_message_bytes)
     : capacity_(budget / 8),
-      backlog_(std::max(budget - std::max(max_message_bytes, capacity_),
-                        std::min(kMinBacklog, capacity_))) {}
+      share_(std::max(max_message_bytes, capacity_)),
+      backlog_(std::max(budget - share_, std::min(kMinBacklog, capacity_))) {}
 
 void ReadGate::Enter(Reader reader, Clock::time_point now) {
   Callbacks callbacks;
@@ -76,7 +76,14 @@ int64_t ReadGate::waiting() const {
   return std::ssize(waiting_);
 }
 
+std::shared_ptr<void> ReadGate::Keep(int64_t bytes) {
+  *kept_bytes_ += bytes;
+  return {nullptr, [kept = kept_bytes_, bytes](void*) { *kept -= bytes; }};
+}
+
 bool ReadGate::Fits(int64_t bytes) const {
+  const int64_t kept = *kept_bytes_;
+  if (kept > 0 && kept + reading_bytes_ + bytes > share_) return false;
   return reading_.empty() || reading_bytes_ + bytes <= capacity_;
 }
 

@@ -11,6 +11,7 @@
 #ifndef TENSORD_SERVER_FRONTENDS_GRPC_TRANSPORT_READ_GATE_H_
 #define TENSORD_SERVER_FRONTENDS_GRPC_TRANSPORT_READ_GATE_H_
 
+#include <atomic>
 #include <chrono>
 #include <cstdint>
 #include <functional>
@@ -73,6 +74,11 @@ class ReadGate {
   // Ends a turn or a wait, if `inbox` has one.
   void Leave(const Inbox& inbox, Clock::time_point now);
 
+  // Counts a delivered message for as long as the result lives, as while it
+  // waits for its plan. Readers that this holds up go on at the next Sweep().
+  // The result may outlive the gate.
+  std::shared_ptr<void> Keep(int64_t bytes);
+
   // Applies the time limits.
   void Sweep(Clock::time_point now);
 
@@ -108,6 +114,9 @@ class ReadGate {
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const int64_t capacity_;
+  const int64_t share_;  // Of the budget, for turns and kept messages.
+  const std::shared_ptr<std::atomic<int64_t>> kept_bytes_ =
+      std::make_shared<std::atomic<int64_t>>(0);
   MemoryBudget backlog_;
   mutable absl::Mutex mutex_;
   Entries reading_ ABSL_GUARDED_BY(mutex_);  // Both have the oldest first.

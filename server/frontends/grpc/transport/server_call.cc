@@ -263,8 +263,20 @@ void ServerCall::Deliver(absl::StatusOr<wire::Slices> message) {
   // order.
   const bool whole = message.ok();
   if (wanted) {
-    method_.handle(std::make_shared<wire::Slices>(*std::move(message)),
-                   Exchange(shared_from_this(), index));
+    struct Delivered {
+      std::shared_ptr<void> kept;
+      wire::Slices slices;
+    };
+    auto delivered = std::make_shared<Delivered>();
+    delivered->slices = *std::move(message);
+    const wire::Slices& slices = delivered->slices;
+    if (has_turn) {
+      delivered->kept =
+          shared_.gate.Keep(static_cast<int64_t>(wire::View(slices).size()));
+    }
+    Message shared(delivered, &slices);
+    delivered = nullptr;
+    method_.handle(std::move(shared), Exchange(shared_from_this(), index));
   }
   if (whole) inbox_->Pop();
   if (has_turn) shared_.gate.Leave(*inbox_, Clock::now());
