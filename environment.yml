@@ -17,6 +17,7 @@ dependencies:
   - libprotobuf=7.35
   - libabseil=20260526
   - prometheus-cpp=1.3
+  - zlib=1.3
   - cpp-httplib=0.43
   - cli11=2.7
   - nlohmann_json=3.12
