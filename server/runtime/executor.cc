@@ -90,20 +90,23 @@ class Executor::Execution final : public Job {
     return HeldBuffer{reservation_.Split(bytes), std::move(buffer)};
   }
 
-  absl::StatusOr<Tensor> TensorFor(const TensorType& type,
-                                   std::byte* in_place) {
-    if (in_place != nullptr) return Tensor(type, in_place);
-    ABSL_ASSIGN_OR_RETURN(HeldBuffer elements, Allocate(type.bytes()));
-    return Tensor(type, std::move(elements));
+  absl::Status AddTensor(const TensorType& type, std::byte* in_place,
+                         absl::InlinedVector<Tensor, 1>& tensors) {
+    if (in_place != nullptr) {
+      tensors.emplace_back(type, in_place);
+    } else {
+      ABSL_ASSIGN_OR_RETURN(HeldBuffer elements, Allocate(type.bytes()));
+      tensors.emplace_back(type, std::move(elements));
+    }
+    return absl::OkStatus();
   }
 
   absl::Status ReadInputs() {
     const Clock::time_point start = Clock::now();
     has_inputs_ = true;
     for (int i = 0; i < std::ssize(plan_->inputs()); ++i) {
-      ABSL_ASSIGN_OR_RETURN(
-          Tensor input, TensorFor(plan_->inputs()[i], task_->InputInPlace(i)));
-      inputs_.push_back(std::move(input));
+      ABSL_RETURN_IF_ERROR(
+          AddTensor(plan_->inputs()[i], task_->InputInPlace(i), inputs_));
     }
     ABSL_RETURN_IF_ERROR(task_->ReadInputs(inputs_));
     result_.reading = Clock::now() - start;
@@ -118,10 +121,9 @@ class Executor::Execution final : public Job {
     for (const Tensor& input : inputs_) inputs.push_back(input.data());
     absl::InlinedVector<std::byte*, 4> outputs;
     for (int i = 0; i < std::ssize(plan_->outputs()); ++i) {
-      ABSL_ASSIGN_OR_RETURN(Tensor output, TensorFor(plan_->outputs()[i],
-                                                     task_->OutputInPlace(i)));
-      outputs.push_back(output.data());
-      result_.outputs.push_back(std::move(output));
+      ABSL_RETURN_IF_ERROR(AddTensor(plan_->outputs()[i],
+                                     task_->OutputInPlace(i), result_.outputs));
+      outputs.push_back(result_.outputs.back().data());
     }
     HeldBuffer workspace;
     if (plan_->workspace_bytes() > 0) {
@@ -142,7 +144,7 @@ class Executor::Execution final : public Job {
   }
 
   // The client may ask again as soon as it is answered, so memory goes first.
-  void Finish(absl::StatusOr<Result> result) {
+  void Finish(absl::StatusOr<Result>&& result) {
     inputs_.clear();
     reservation_ = {};
     plan_share_ = nullptr;

@@ -34,14 +34,16 @@ class StepsRecipe final : public Recipe {
 // Turns the responses to one message's requests into its reply.
 class Service::Responses {
  public:
-  Responses(Form form, Exchange exchange, size_t count)
+  Responses(Form form, Exchange exchange, size_t count, int64_t message_bytes)
       : form_(form),
+        message_bytes_(message_bytes),
         exchange_(std::move(exchange)),
         members_(form == Form::kBatch ? count : 0),
         missing_(count) {}
 
   Form form() const { return form_; }
   const Exchange& exchange() const { return exchange_; }
+  int64_t message_bytes() const { return message_bytes_; }
   SharedReservation& message_reservation() { return message_reservation_; }
 
   // Takes room in the reply for one response's elements.
@@ -75,6 +77,7 @@ class Service::Responses {
 
  private:
   const Form form_;
+  const int64_t message_bytes_;
   Exchange exchange_;
   std::vector<wire::Writer> members_;
   std::atomic<size_t> missing_;
@@ -107,9 +110,7 @@ class Service::RunTask final : public Task {
     return responses_->exchange().caller().cancellation();
   }
 
-  int64_t message_bytes() const override {
-    return static_cast<int64_t>(wire::View(*message_).size());
-  }
+  int64_t message_bytes() const override { return responses_->message_bytes(); }
   SharedReservation& message_reservation() override {
     return responses_->message_reservation();
   }
@@ -194,8 +195,8 @@ void Service::Run(Form form, const Message& message, Exchange exchange) {
   }
   if (requests->empty()) return exchange.Reply({});
 
-  const auto responses =
-      std::make_shared<Responses>(form, std::move(exchange), requests->size());
+  const auto responses = std::make_shared<Responses>(
+      form, std::move(exchange), requests->size(), whole.size());
   wire::HeaderAllowance allowance;
   Jobs jobs;
   for (size_t i = 0; i < requests->size(); ++i) {
