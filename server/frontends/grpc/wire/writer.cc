@@ -38,7 +38,7 @@ void Writer::Add(int number, std::string_view bytes) {
 
 void Writer::Add(int number, HeldBuffer bytes) {
   // Copying this much is cheaper than sending one more slice.
-  constexpr size_t kMostCopied = 512;
+  constexpr size_t kMostCopied = 2048;
   const size_t size = bytes.size();
   char* const data = reinterpret_cast<char*>(bytes.data.get());
   if (size <= kMostCopied) {
