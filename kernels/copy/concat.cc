@@ -227,4 +227,10 @@ bool CutToTile(ConcatSpec& spec, const Box& out, TileInputs& inputs) {
   return true;
 }
 
+bool HoistOverTranspose(ConcatSpec& spec, DimsView perm,
+                        const TensorType& input) {
+  spec.axis = perm[FromFront(spec.axis, input.rank())];
+  return true;
+}
+
 }  // namespace tensord

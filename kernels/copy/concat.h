@@ -28,6 +28,8 @@ Attributes AttributesOf(const ConcatSpec& spec);
 
 // See kernels/core/rules.h.
 bool CutToTile(ConcatSpec& spec, const Box& out, TileInputs& inputs);
+bool HoistOverTranspose(ConcatSpec& spec, DimsView perm,
+                        const TensorType& input);
 
 }  // namespace tensord
 

@@ -146,4 +146,29 @@ bool CutToTile(ViewSpec& spec, const Box& out, TileInputs& inputs) {
   return least_cut >= most_whole;
 }
 
+// Only a view that keeps to the input's axes, as a slice or a broadcast does.
+bool HoistOverTranspose(ViewSpec& spec, DimsView perm,
+                        const TensorType& input) {
+  if (spec.shape.size() != perm.size()) return false;
+  Dims source(perm.size());
+  for (size_t axis = 0; axis < perm.size(); ++axis) {
+    source[perm[axis]] = input.shape[axis];
+  }
+  const Dims late = DenseStrides(input.shape), early = DenseStrides(source);
+  ViewSpec hoisted{source, early};
+  for (size_t axis = 0; axis < perm.size(); ++axis) {
+    const int64_t length = input.shape[axis], count = spec.shape[axis];
+    const int64_t stride = count == 1 ? 0 : spec.strides[axis];
+    const int64_t first = spec.offset / late[axis] % length;
+    const int64_t step = stride / late[axis];
+    const int64_t last = first + step * (count - 1);
+    if (stride % late[axis] != 0 || last < 0 || last >= length) return false;
+    hoisted.shape[perm[axis]] = count;
+    hoisted.strides[perm[axis]] *= step;
+    hoisted.offset += first * early[perm[axis]];
+  }
+  spec = std::move(hoisted);
+  return true;
+}
+
 }  // namespace tensord

@@ -32,6 +32,8 @@ Attributes AttributesOf(const ViewSpec& spec);
 
 // See kernels/core/rules.h.
 bool CutToTile(ViewSpec& spec, const Box& out, TileInputs& inputs);
+bool HoistOverTranspose(ViewSpec& spec, DimsView perm,
+                        const TensorType& input);
 
 }  // namespace tensord
 

@@ -48,6 +48,10 @@ struct InferredTypes {
   // At least the table_bytes() of any kernel for it. The planner reserves this
   // before it calls MakeKernel(), whose time grows no faster.
   int64_t table_bytes = 0;
+
+  // Of products and convolutions. They are not in `work`, since a processor does
+  // many of them in the time of one unit.
+  int64_t multiply_adds = 0;
 };
 
 // Which implementation to prefer, wherever it gives exact results.

@@ -13,7 +13,8 @@
 // changes a spec that reads `input`, the result of a transpose by `perm`, to
 // read that transpose's source. Transposing its result by `perm` must then give
 // the same elements, but for the order in which floats are summed. It returns
-// false if that is not so, or saves nothing.
+// false if that is not so. An operation of several inputs has the same
+// transpose before each.
 
 #ifndef TENSORD_KERNELS_CORE_RULES_H_
 #define TENSORD_KERNELS_CORE_RULES_H_

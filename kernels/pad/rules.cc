@@ -57,4 +57,14 @@ bool CutToTile(PadSpec& spec, const Box& out, TileInputs& inputs) {
   return true;
 }
 
+bool HoistOverTranspose(PadSpec& spec, DimsView perm, const TensorType& input) {
+  const PadSpec late = OnEveryAxis(spec, input.rank());
+  spec = late;
+  for (size_t axis = 0; axis < perm.size(); ++axis) {
+    spec.begin[perm[axis]] = late.begin[axis];
+    spec.end[perm[axis]] = late.end[axis];
+  }
+  return true;
+}
+
 }  // namespace tensord

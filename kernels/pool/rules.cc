@@ -67,4 +67,16 @@ bool CutToTile(PoolSpec& spec, const Box& out, TileInputs& inputs) {
   return true;
 }
 
+// Only a transpose that brings the channels to the front.
+bool HoistOverTranspose(PoolSpec& spec, DimsView perm, const TensorType&) {
+  if (spec.kind == PoolKind::kArgMax ||
+      spec.layout != PoolLayout::kChannelsFirst || perm[0] != 0 ||
+      perm[1] != std::ssize(perm) - 1 ||
+      !std::ranges::is_sorted(perm.subspan(2))) {
+    return false;
+  }
+  spec.layout = PoolLayout::kChannelsLast;
+  return true;
+}
+
 }  // namespace tensord

@@ -63,7 +63,10 @@ bool HoistOverTranspose(ResizeSpec& spec, DimsView perm,
   // Blending in another order could round an integer's half the other way.
   const bool rounds = spec.mode == ResizeMode::kLinear &&
                       !IsFloat(input.dtype) && !spec.to_float32;
-  if (rounds || !Shrinks(spec, input)) return false;
+  if (rounds || !spec.part_shape.empty() ||
+      spec.coordinates == ResizeCoordinates::kCrop) {
+    return false;
+  }
   const ResizeSpec late = spec;
   for (size_t axis = 0; axis < perm.size(); ++axis) {
     spec.shape[perm[axis]] = late.shape[axis];

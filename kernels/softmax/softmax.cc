@@ -102,4 +102,10 @@ bool CutToTile(SoftmaxSpec& spec, const Box& out, TileInputs& inputs) {
   return !out.Cuts(*ResolveAxis("axis", spec.axis, out.rank()));
 }
 
+bool HoistOverTranspose(SoftmaxSpec& spec, DimsView perm,
+                        const TensorType& input) {
+  spec.axis = perm[FromFront(spec.axis, input.rank())];
+  return true;
+}
+
 }  // namespace tensord

@@ -29,6 +29,8 @@ Attributes AttributesOf(const SoftmaxSpec& spec);
 
 // See kernels/core/rules.h.
 bool CutToTile(SoftmaxSpec& spec, const Box& out, TileInputs& inputs);
+bool HoistOverTranspose(SoftmaxSpec& spec, DimsView perm,
+                        const TensorType& input);
 
 }  // namespace tensord
 

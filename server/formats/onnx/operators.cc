@@ -16,8 +16,13 @@ std::vector<std::string_view> Entries(std::string_view list, char separator) {
 const std::vector<const OpSchema*>& Operators() {
   static const absl::NoDestructor<std::vector<const OpSchema*>> kAll([] {
     std::vector<const OpSchema*> all;
-    for (const auto part : {FamilyOperators(), MovementOperators(),
-                            ArithmeticOperators(), ResizeOperators()}) {
+    for (const auto part : {
+             FamilyOperators(),
+             MovementOperators(),
+             ArithmeticOperators(),
+             ResizeOperators(),
+             ProductOperators(),
+         }) {
       for (const OpSchema& op : part) all.push_back(&op);
     }
     return all;

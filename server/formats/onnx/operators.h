@@ -52,6 +52,7 @@ absl::Span<const OpSchema> FamilyOperators();
 absl::Span<const OpSchema> MovementOperators();
 absl::Span<const OpSchema> ArithmeticOperators();
 absl::Span<const OpSchema> ResizeOperators();
+absl::Span<const OpSchema> ProductOperators();
 
 // All of them.
 const std::vector<const OpSchema*>& Operators();

@@ -94,6 +94,10 @@ Replacement ShrinkBeforeTranspose(const Candidate& node, Rewriter& graph) {
   const auto transpose = graph.ProducerOf<TransposeSpec>(node.inputs[0]);
   if (!transpose) return std::nullopt;
   const TensorType input = graph.type(node.inputs[0]);
+  const auto* resize = node.operation.As<ResizeSpec>();
+  if (resize ? !Shrinks(*resize, input) : !node.operation.As<ReduceSpec>()) {
+    return std::nullopt;
+  }
   const std::optional<Operation> early = node.operation.BeforeTranspose(
       Permutation(transpose->spec, input.rank()), input);
   if (!early) return std::nullopt;
