@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "server/formats/common/errors.h"
 #include "server/formats/onnx/operators.h"
 #include "server/formats/onnx/tensors.h"
@@ -43,6 +44,11 @@ class SupportChecker {
 
   absl::Status status() const { return missing_.status(); }
 
+  // That domain has had one version, so its rows hold from any opset on.
+  void Visit(const onnx::OperatorSetIdProto& set) {
+    if (set.domain() == "com.microsoft") microsoft_opset_ = set.version();
+  }
+
   void Visit(const onnx::GraphProto& graph) {
     for (const auto& input : graph.input()) Visit(input.type());
     for (const auto& output : graph.output()) Visit(output.type());
@@ -62,12 +68,12 @@ class SupportChecker {
 
  private:
   const OpSchema* Find(const onnx::NodeProto& node) {
-    const std::string name = Printable(node.op_type());
-    if (!IsStandard(node.domain())) {
-      missing_.Add(absl::StrCat(Printable(node.domain()), ".", name));
+    const std::string name = OperatorName(node);
+    const OpSchema* op = FindOperator(name, opset_);
+    if (node.domain() == "com.microsoft" && microsoft_opset_ > 1) {
+      missing_.Add(absl::StrCat(name, " in opset ", microsoft_opset_));
       return nullptr;
     }
-    const OpSchema* op = FindOperator(name, opset_);
     if (op != nullptr) return op;
     if (FindOperator(name, kNewestOpset) != nullptr) {
       missing_.Add(absl::StrCat(name, " in opset ", opset_));
@@ -112,10 +118,20 @@ class SupportChecker {
   }
 
   int64_t opset_;
+  int64_t microsoft_opset_ = 1;
   Unsupported missing_;
 };
 
 }  // namespace
+
+std::string OperatorName(const onnx::NodeProto& node) {
+  // Quotes keep a type with a dot from passing for one of another domain.
+  std::string type = absl::StrContains(node.op_type(), '.')
+                         ? Quote(node.op_type())
+                         : Printable(node.op_type());
+  if (IsStandard(node.domain())) return type;
+  return absl::StrCat(Printable(node.domain()), ".", type);
+}
 
 absl::StatusOr<int> CheckSupport(const onnx::ModelProto& model) {
   if (!model.has_graph()) {
@@ -123,6 +139,7 @@ absl::StatusOr<int> CheckSupport(const onnx::ModelProto& model) {
   }
   ABSL_ASSIGN_OR_RETURN(const int64_t opset, Opset(model));
   SupportChecker checker(opset);
+  for (const auto& set : model.opset_import()) checker.Visit(set);
   checker.Visit(model.graph());
   ABSL_RETURN_IF_ERROR(checker.status());
   return static_cast<int>(opset);

@@ -11,6 +11,7 @@
 #include "absl/status/status_macros.h"
 #include "server/formats/common/errors.h"
 #include "server/formats/common/ports.h"
+#include "server/formats/onnx/support.h"
 
 namespace tensord::formats::onnx_format {
 namespace {
@@ -203,7 +204,7 @@ class Translator {
                                    ? absl::StrCat(body.nodes.size())
                                    : Quote(proto.name());
       ProgramNode& node = body.nodes.emplace_back();
-      node.op = FindOperator(proto.op_type(), program_.opset);
+      node.op = FindOperator(OperatorName(proto), program_.opset);
       node.label = absl::StrCat("node ", name, " (", node.op->name, "): ");
       ABSL_RETURN_IF_ERROR(Fill(proto, scope, node)).SetPrepend() << node.label;
     }
