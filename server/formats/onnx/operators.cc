@@ -18,6 +18,7 @@ const std::vector<const OpSchema*>& Operators() {
     std::vector<const OpSchema*> all;
     for (const auto part : {
              FamilyOperators(),
+             NormOperators(),
              MovementOperators(),
              ArithmeticOperators(),
              ResizeOperators(),

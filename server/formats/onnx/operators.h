@@ -49,6 +49,7 @@ auto With(const NodeContext& context) {
 
 // The table's parts, each in the file that lowers its operators.
 absl::Span<const OpSchema> FamilyOperators();
+absl::Span<const OpSchema> NormOperators();
 absl::Span<const OpSchema> MovementOperators();
 absl::Span<const OpSchema> ArithmeticOperators();
 absl::Span<const OpSchema> ResizeOperators();

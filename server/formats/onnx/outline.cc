@@ -18,6 +18,10 @@ static_assert(kOmitted == OutlineNode::kOmitted);
 // An operator that is not listed promises nothing.
 constexpr std::pair<ShapeRule, std::string_view> kShapeRules[] = {
     {ShapeRule::kBranch, "If"},
+    {ShapeRule::kFixedAxes,
+     "BatchNormalization LayerNormalization SimplifiedLayerNormalization "
+     "RMSNormalization InstanceNormalization GroupNormalization "
+     "LpNormalization MeanVarianceNormalization LRN"},
     {ShapeRule::kBroadcast,
      "Identity Cast Add Sub Mul Div Mod Pow Neg Abs Sign Sqrt Reciprocal Exp "
      "Log Floor Ceil Round Min Max Relu Sigmoid Equal Less LessOrEqual Greater "

@@ -1,0 +1,1 @@
+tensord_test(kernels_norm tests_kernels_support)
