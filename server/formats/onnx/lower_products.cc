@@ -49,9 +49,7 @@ Expr Gemm(const NodeContext& context) {
 }
 
 constexpr OpSchema kProductTable[] = {
-    {"Conv", 1, Conv, "X W B?",
-     "auto_pad:NOTSET|VALID|SAME_UPPER|SAME_LOWER dilations:ints group:int "
-     "kernel_shape:ints pads:ints strides:ints"},
+    {"Conv", 1, Conv, "X W B?", kConvAttributes},
     {"MatMul", 1, MatMul, "A B"},
     {"Gemm", 6, Gemm, "A B C?",
      "alpha:float beta:float transA:int transB:int broadcast:int"},

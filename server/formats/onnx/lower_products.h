@@ -7,6 +7,10 @@
 
 namespace tensord::formats::onnx_format {
 
+inline constexpr std::string_view kConvAttributes =
+    "auto_pad:NOTSET|VALID|SAME_UPPER|SAME_LOWER dilations:ints group:int "
+    "kernel_shape:ints pads:ints strides:ints";
+
 // Convolves by the node's attributes. `x` and `filter` are in ONNX's layouts,
 // with the channels first, and so is the result.
 Expr Convolve(const NodeContext& context, const Expr& x, const Expr& filter);

@@ -23,6 +23,8 @@ const std::vector<const OpSchema*>& Operators() {
              ArithmeticOperators(),
              ResizeOperators(),
              ProductOperators(),
+             QuantizeOperators(),
+             QuantizedProductOperators(),
          }) {
       for (const OpSchema& op : part) all.push_back(&op);
     }

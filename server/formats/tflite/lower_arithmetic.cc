@@ -84,7 +84,7 @@ Expr Cast(const OpContext& context) {
 // output is too wide for that.
 Expr Requantize(const OpContext& context) {
   const SubgraphTensor& output = context.output();
-  ABSL_ASSIGN_OR_RETURN(std::optional<Quantization> from,
+  ABSL_ASSIGN_OR_RETURN(const std::optional<Quantization> from,
                         WideQuantization(context.declared_input()),
                         _.SetPrepend() << "input 0: ");
   ABSL_ASSIGN_OR_RETURN(const std::optional<Quantization> to,
@@ -93,9 +93,8 @@ Expr Requantize(const OpContext& context) {
   if (!from && !to) return context.Cast(context.Dequantized(), DType::kFloat32);
 
   // FLOAT32 would lose the low bits of an INT32.
-  if (!from) from = context.type().quantization;
-  const Expr real = Dequantize(context, context.input(),
-                               from.value_or(Quantization()), DType::kFloat64);
+  const Expr real = from ? Dequantize(context, context.input(), *from, DType::kFloat64)
+                         : context.Cast(context.Dequantized(0, DType::kFloat64), DType::kFloat64);
   if (to) return Quantize(context, real, *to, output.dtype);
   return output.quantization ? real : context.Cast(real, DType::kFloat32);
 }
@@ -105,7 +104,7 @@ using enum file::Code;
 constexpr OpRegistration kArithmeticTable[] = {
     {CAST, {1}, Cast},
     {QUANTIZE, {1}, Requantize},
-    {DEQUANTIZE, {1}, Requantize},
+    {DEQUANTIZE, {1}, Requantize, /*per_channel_input=*/0},
     {ADD, {2}, With<Activated<file::Add>, kAdd>},
     {SUB, {2}, With<Activated<file::Sub>, kSub>},
     {MUL, {2}, With<Activated<file::Mul>, kMul>},

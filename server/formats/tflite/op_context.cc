@@ -12,10 +12,13 @@
 
 namespace tensord::formats::tflite_format {
 
-Expr OpContext::Dequantized(int index) const {
+Expr OpContext::Dequantized(int index, DType dtype) const {
+  if (const auto& channels = declared_input(index).channels) {
+    return Dequantize(*this, input(index), *channels, dtype);
+  }
   const std::optional<Quantization> quantization = type(index).quantization;
   if (!quantization) return input(index);
-  return Dequantize(*this, input(index), *quantization, DType::kFloat32);
+  return Dequantize(*this, input(index), *quantization, dtype);
 }
 
 Expr OpContext::Relabelled() const {

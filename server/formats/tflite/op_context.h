@@ -31,8 +31,8 @@ class OpContext : public Emitter {
   Value input(int index = 0) const { return inputs_[index]; }
   TensorType type(int index = 0) const { return builder().type(input(index)); }
 
-  // An input as real numbers: FLOAT32 if it is quantized, else as it is.
-  Expr Dequantized(int index = 0) const;
+  // An input as real numbers: of `dtype` if it is quantized, else as it is.
+  Expr Dequantized(int index = 0, DType dtype = DType::kFloat32) const;
 
   // What the file declares of its tensors.
   const SubgraphTensor& declared_input(int index = 0) const {

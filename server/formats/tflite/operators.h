@@ -29,6 +29,8 @@ struct OpRegistration {
   std::variant<Expr (*)(const OpContext&),
                absl::StatusOr<Values> (*)(const OpContext&)>
       lower;
+  // The one input that may be quantized per channel, if any.
+  int per_channel_input = -1;
 };
 
 // Binds a lowering's further arguments, for a row of the table.
@@ -42,11 +44,12 @@ absl::Span<const OpRegistration> FamilyOperators();
 absl::Span<const OpRegistration> MovementOperators();
 absl::Span<const OpRegistration> SliceOperators();
 absl::Span<const OpRegistration> ArithmeticOperators();
+absl::Span<const OpRegistration> ProductOperators();
 
 // Null if there is no row.
 inline const OpRegistration* FindOperator(file::Code code) {
   for (const auto part : {FamilyOperators(), MovementOperators(),
-                          SliceOperators(), ArithmeticOperators()}) {
+                          ProductOperators(), SliceOperators(), ArithmeticOperators()}) {
     for (const OpRegistration& op : part) {
       if (op.code == code) return &op;
     }

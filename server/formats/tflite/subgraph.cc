@@ -141,6 +141,7 @@ class SubgraphReader {
                       .label = absl::StrCat("node ", position, " (",
                                             file::EnumNameCode(code), "): ")};
     ABSL_RETURN_IF_ERROR(Connect(node)).SetPrepend() << node.label;
+    ABSL_RETURN_IF_ERROR(CheckPerChannel(node)).SetPrepend() << node.label;
     subgraph_.nodes.push_back(std::move(node));
     return absl::OkStatus();
   }
@@ -178,6 +179,20 @@ class SubgraphReader {
         return Invalid(Label(index), " already has a value");
       }
       defined_[index] = true;
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status CheckPerChannel(const SubgraphNode& node) const {
+    Dims others = node.outputs;
+    for (int i = 0; i < std::ssize(node.inputs); ++i) {
+      if (i != node.op->per_channel_input) others.push_back(node.inputs[i]);
+    }
+    for (const int64_t index : others) {
+      if (index == kOmitted || !subgraph_.tensors[index].channels) continue;
+      return absl::UnimplementedError(absl::StrCat(
+          "not supported: quantization per channel of ", Label(index),
+          ", which is neither a product's weights nor DEQUANTIZE's input"));
     }
     return absl::OkStatus();
   }

@@ -24,14 +24,24 @@ inline constexpr int kMaxTensors = 1 << 17;
 inline constexpr int kMaxNodes = 1 << 16;
 // Of all nodes' inputs and outputs together.
 inline constexpr int kMaxEdges = 1 << 20;
+// Of all tensors that are quantized per channel together.
+inline constexpr int kMaxScales = 1 << 24;
 
 // In place of a tensor's index.
 inline constexpr int kOmitted = -1;
+
+// A scale and a zero point for each position on one axis.
+struct ChannelQuantization {
+  int axis;
+  Constant scales;       // A FLOAT32 vector.
+  Constant zero_points;  // A vector of the tensor's type, and as long.
+};
 
 struct SubgraphTensor {
   const file::Tensor* source;
   DType dtype = DType::kFloat32;
   std::optional<Quantization> quantization;  // Of UINT8, INT8 or INT16.
+  std::optional<ChannelQuantization> channels;  // In its place.
   std::optional<Constant> constant;
 };
 

@@ -35,11 +35,29 @@ bool IsQuantizable(const file::Tensor& tensor) {
   return type == UINT8 || type == INT8 || type == INT16;
 }
 
+bool IsPerChannel(const file::Tensor& tensor) {
+  return tensor.quantization() != nullptr &&
+         SizeOf(tensor.quantization()->scale()) > 1;
+}
+
+// The verifier vouches only for an alignment of 4.
+int64_t ZeroPoint(const file::Quantization& record, size_t index) {
+  int64_t zero_point = 0;
+  if (index < SizeOf(record.zero_point())) {
+    std::memcpy(&zero_point,
+                record.zero_point()->Data() + index * sizeof zero_point,
+                sizeof zero_point);
+  }
+  return zero_point;
+}
+
 void NoteUnsupportedQuantization(const file::Tensor& tensor,
                                  Unsupported& unsupported) {
   const file::Quantization* record = tensor.quantization();
   if (record == nullptr) return;
-  if (SizeOf(record->scale()) > 1) unsupported.Add("quantization per channel");
+  if (IsPerChannel(tensor) && !IsQuantizable(tensor)) {
+    unsupported.Add("quantization per channel of a type over 16 bits");
+  }
   if (record->details_type() != 0) {
     unsupported.Add("blockwise, multi-axis or custom quantization");
   }
@@ -56,11 +74,7 @@ absl::StatusOr<std::optional<Quantization>> ReadQuantization(
   if (scale == 0) {
     return std::nullopt;  // How TFLite says "not quantized".
   }
-  int64_t zero_point = 0;
-  if (SizeOf(record.zero_point()) > 0) {
-    // The verifier vouches only for an alignment of 4.
-    std::memcpy(&zero_point, record.zero_point()->Data(), sizeof zero_point);
-  }
+  const int64_t zero_point = ZeroPoint(record, 0);
   if (!std::in_range<int32_t>(zero_point)) {
     return Invalid("quantization.zero_point: ", zero_point, " does not fit ",
                    dtype);
@@ -69,6 +83,32 @@ absl::StatusOr<std::optional<Quantization>> ReadQuantization(
     return Invalid("quantization.scale: ", scale, " must be finite and not 0");
   }
   return Quantization{scale, static_cast<int32_t>(zero_point)};
+}
+
+absl::StatusOr<ChannelQuantization> ReadChannels(
+    const file::Quantization& record, DType dtype) {
+  const int64_t count = record.scale()->size();
+  const int64_t given = SizeOf(record.zero_point());
+  if (given > 1 && given != count) {
+    return Invalid("quantization.zero_point: has ", given, " entries for ",
+                   count, " scales");
+  }
+  for (const float scale : *record.scale()) {
+    if (std::isfinite(scale)) continue;
+    return Invalid("quantization.scale: ", scale, " must be finite");
+  }
+  const Constant scales({DType::kFloat32, {count}}, [&](std::byte* out) {
+    std::memcpy(out, record.scale()->Data(), count * sizeof(float));
+  });
+  absl::Status fits;
+  const Constant zero_points({dtype, {count}}, [&](std::byte* out) {
+    for (int64_t i = 0; i < count && fits.ok(); ++i) {
+      fits = StoreScalar(ZeroPoint(record, given > 1 ? i : 0), dtype,
+                         out + i * Width(dtype));
+    }
+  });
+  ABSL_RETURN_IF_ERROR(fits).SetPrepend() << "quantization.zero_point: ";
+  return ChannelQuantization{record.axis(), scales, zero_points};
 }
 
 }  // namespace
@@ -112,7 +152,12 @@ absl::StatusOr<SubgraphTensor> TensorReader::Read(const file::Tensor& tensor) {
   SubgraphTensor result{
       .source = &tensor,
       .dtype = ToDType(tensor.type()).value_or(DType::kFloat32)};
-  if (IsQuantizable(tensor)) {
+  if (IsQuantizable(tensor) && IsPerChannel(tensor)) {
+    scales_ += tensor.quantization()->scale()->size();
+    ABSL_RETURN_IF_ERROR(CheckLimit("tensors' scales", scales_, kMaxScales));
+    ABSL_ASSIGN_OR_RETURN(result.channels,
+                          ReadChannels(*tensor.quantization(), result.dtype));
+  } else if (IsQuantizable(tensor)) {
     ABSL_ASSIGN_OR_RETURN(result.quantization,
                           ReadQuantization(tensor, result.dtype));
     ABSL_RETURN_IF_ERROR(

@@ -46,6 +46,7 @@ class TensorReader {
   // By address and size, since many tensors may name one buffer.
   absl::btree_map<std::pair<const char*, size_t>, Constant> constants_;
   size_t used_ = 0;
+  size_t scales_ = 0;
 };
 
 }  // namespace tensord::formats::tflite_format

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from harness.tflite import Case, Quantized, stored
+from harness.tflite import Case, Halved, Quantized, stored
 
 FUSED = ["NONE", "RELU", "RELU_N1_TO_1", "RELU6"]
 PLAIN = ["bool", "float16", "float32", "float64", "int8", "int16", "int32", "int64"]
@@ -188,6 +188,13 @@ def quantize(draw):
 
 
 def dequantize(draw):
+    if draw.int(0, 3) == 0:
+        x = draw.tensor(shape := draw.shape(1, empty=False), ["q int8", "q uint8"])
+        count = shape[axis := draw.int(0, len(shape) - 1)]
+        scales, zero_points = zip(
+            *(draw.quantization(x.array.dtype) for _ in range(count)), strict=True
+        )
+        return [Quantized(x.array, scales, zero_points, axis)], [np.float32(0)]
     return [draw.tensor(draw.shape(), ["float16", *QUANTIZED])], [np.float32(0)]
 
 
@@ -416,6 +423,72 @@ def move_blocks(draw, table):
     return [x], [x], {table: {"block_size": size}}
 
 
+def linear(draw, shape, weights, axis, depth, bias=True):
+    """The operands and results of a product, whose sums have `depth` terms.
+
+    `weights` is a shape, with the outputs along `axis`. Their values fill the type.
+    """
+    count = weights[axis]
+    kind = draw.of("float32", "halved", "hybrid", "int8", "int8", "uint8", "int16")
+    x = draw.tensor(shape, ["q " + kind if "int" in kind else "float32"], -2, 2)
+    real = draw.rng.uniform(-1, 1, weights) / depth**0.5
+    offsets = draw.rng.uniform(-1, 1, count)
+    if kind in ("float32", "halved"):
+        keep = np.float32 if kind == "float32" else lambda w: Halved(np.float16(w))
+        return [x, keep(real), *[keep(offsets)] * bias], [x]
+    scale = draw.rng.uniform(1, 2, draw.of(1, count)) / (127 * depth**0.5)
+    steps = draw.rng.integers(-127, 128, weights)
+    if kind == "uint8":
+        w = Quantized(np.uint8(steps + 128), scale[:1], draw.int(100, 160))
+    else:
+        w = Quantized(np.int8(steps), scale, 0, axis)
+    if kind == "hybrid":
+        return [x, w, *[np.float32(offsets)] * bias], [x]
+    scale = w.scale * x.scale
+    offsets = (offsets / scale).astype("int64" if kind == "int16" else "int32")
+    return [x, w, *[Quantized(offsets, scale, 0)] * bias], [draw.rescaled(x)]
+
+
+def convolve(draw, depthwise=False):
+    options = {"padding": draw.of("SAME", "VALID"), "fused": draw.of(*FUSED)}
+    window, lengths = draw.ints(1, 4, 2), []
+    for side, taps in zip("hw", window, strict=True):
+        dilation = draw.of(1, 1, 2, 3)
+        options |= {f"stride_{side}": draw.int(1, 3), f"dilation_{side}": dilation}
+        least = (taps - 1) * dilation + 1 if options["padding"] == "VALID" else 1
+        lengths.append(least + draw.int(0, 9))
+    if depthwise:
+        groups, depth, each = draw.int(1, 40), 1, draw.of(1, 1, 2, 3)
+        options["depth_multiplier"] = each
+    else:
+        groups, depth, each = draw.of(1, 1, 1, 2), draw.int(1, 24), draw.int(1, 40)
+    shape = [draw.int(1, 2), *lengths, groups * depth]
+    weights = [1, *window, groups * each] if depthwise else [groups * each, *window, depth]
+    case = linear(draw, shape, weights, 3 * depthwise, np.prod(window) * depth)
+    return *case, {"DepthwiseConv" if depthwise else "Conv": options}
+
+
+def fully_connected(draw):
+    depth, keep = draw.int(1, 150), draw.flag()
+    shape = [*draw.shape(1, 3, empty=False), depth]
+    if not keep and depth % 2 == 0:
+        shape[-1:] = [depth // 2, 2]
+    case = linear(draw, shape, [draw.int(1, 70), depth], 0, depth, draw.flag())
+    return *case, {"FullyConnected": {"fused": draw.of(*FUSED), "keep_num_dims": keep}}
+
+
+def batch_matmul(draw):
+    batch, (rows, depth, columns) = draw.shape(0, 2, empty=False), draw.ints(1, 50, 3)
+    options = {"adj_x": draw.flag(), "adj_y": draw.flag()}
+    left = draw.broadcast(batch) + [rows, depth][:: -1 if options["adj_x"] else 1]
+    right = draw.broadcast(batch) + [depth, columns][:: -1 if options["adj_y"] else 1]
+    (x, y), results = linear(draw, left, right, 0, depth, bias=False)
+    if isinstance(y, Quantized):  # LiteRT takes one scale, and one type for both.
+        dtype = stored(x).dtype if isinstance(x, Quantized) else np.int8
+        y = Quantized(y.array.astype(dtype), y.scale[:1], y.zero_point)
+    return [x, y], results, {"BatchMatMul": options}
+
+
 compare = partial(binary, to="bool")
 logic = partial(binary, kinds=["bool"])
 MAKERS = {
@@ -436,6 +509,10 @@ MAKERS = {
     "RESIZE_BILINEAR": partial(resize, table="Bilinear"),
     "RESIZE_NEAREST_NEIGHBOR": partial(resize, table="Nearest"),
     "TOPK_V2": top_k,
+    "CONV_2D": convolve,
+    "DEPTHWISE_CONV_2D": partial(convolve, depthwise=True),
+    "FULLY_CONNECTED": fully_connected,
+    "BATCH_MATMUL": batch_matmul,
     "CAST": cast,
     "QUANTIZE": quantize,
     "DEQUANTIZE": dequantize,

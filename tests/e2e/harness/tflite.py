@@ -14,8 +14,16 @@ SCHEMA = ROOT / "server/formats/tflite/schema.fbs"
 @dataclass
 class Quantized:
     array: np.ndarray
-    scale: float
+    scale: float  # Or one for each position on `axis`.
     zero_point: int
+    axis: int = 0
+
+
+@dataclass
+class Halved:
+    """A FLOAT32 operand that is kept as FLOAT16, behind a DEQUANTIZE."""
+
+    array: np.ndarray
 
 
 @dataclass
@@ -39,9 +47,11 @@ class Case:
             tensor = {"name": f"t{i}", "shape": array.shape, "has_rank": True}
             tensor["type"] = array.dtype.name.upper()
             if isinstance(value, Quantized):
+                scales = np.ravel(value.scale).tolist()
                 tensor["quantization"] = {
-                    "scale": [value.scale],
-                    "zero_point": [value.zero_point],
+                    "scale": scales,
+                    "zero_point": np.full(len(scales), value.zero_point).tolist(),
+                    "axis": value.axis,
                 }
             if self.fed <= i < len(self.operands):
                 tensor["buffer"] = len(buffers)
@@ -59,9 +69,17 @@ class Case:
             "operators": [node],
         }
         version = 2 if self.code == "BROADCAST_TO" else 1  # The first that LiteRT has.
+        codes = [{"code": self.code, "version": version}]
+        for i, value in enumerate(self.operands):
+            if isinstance(value, Halved):
+                node["inputs"][i] = len(tensors)
+                widen = {"opcode_index": 1, "inputs": [i], "outputs": [len(tensors)]}
+                graph["operators"].insert(0, widen)
+                tensors.append({"shape": value.array.shape, "type": "FLOAT32"})
+                codes[1:] = [{"code": "DEQUANTIZE", "version": 3}]
         return {
             "version": 3,
-            "operator_codes": [{"code": self.code, "version": version}],
+            "operator_codes": codes,
             "subgraphs": [graph],
             "buffers": buffers,
         }
@@ -69,7 +87,7 @@ class Case:
 
 def stored(value):
     """Plain lists and integers stand for INT32 tensors."""
-    if isinstance(value, Quantized):
+    if isinstance(value, Quantized | Halved):
         return value.array
     return np.asarray(value, np.int32 if isinstance(value, list | int) else None)
 

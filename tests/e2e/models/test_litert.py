@@ -36,9 +36,13 @@ def interpret(file, feeds):
     ]
 
 
-def tolerances(code, result):
+def tolerances(case, result):
     """The absolute and the relative one. Ours is the nearer to the real answer."""
+    code = case.code
     if not isinstance(result, Quantized):
+        scaled = any(isinstance(x, Quantized) for x in case.operands[1:])
+        if scaled and result.dtype == np.float32:
+            return 0.03, 0  # To multiply by 8-bit weights, it rounds the input.
         if result.dtype.kind != "f" or code == "RANGE":
             return 0, 0
         return (2e-3, 2e-3) if result.dtype == np.float16 else (1e-5, 1e-5)
@@ -66,7 +70,7 @@ def test_operator(start_server, tmp_path, code):
         try:
             outputs = client.call(name, case.feeds()).values()
             for got, want, result in zip(outputs, wanted, case.results, strict=True):
-                assert_close(got, want, *tolerances(code, result))
+                assert_close(got, want, *tolerances(case, result))
         except Exception as error:
             raise AssertionError(f"{name}: {case}") from error
 

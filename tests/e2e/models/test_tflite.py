@@ -29,6 +29,9 @@ WINDOW = {
     "window_h": 2,
 }
 CELLS = X.reshape(2, 2, 2, 2, 3, 4)
+STRIDES = {"padding": "VALID", "stride_w": 3, "stride_h": 2}
+FILTER = Y.reshape(-1, 2, 3, 4)[:3]
+SCALES = np.float32([2**-5, 2**-6, 2**-7, 2**-4])
 RAMP = np.arange(4, dtype=np.float32).reshape(1, 1, 4, 1)
 
 
@@ -225,6 +228,40 @@ CASES = [
     ),
     Case("GATHER", [A, np.int16([2, 0])], [A[[2, 0]]], fed=2),
     Case("GATHER_ND", [X, [[1, 3], [0, 2]]], [X[[1, 0], [3, 2]]]),
+    Case(
+        "CONV_2D",
+        [X, FILTER, np.float32([1, 2, 3])],
+        [np.einsum("nhiwjc,oijc->nhwo", CELLS, FILTER) + np.float32([1, 2, 3])],
+        {"Conv": STRIDES},
+        atol=1e-4,
+    ),
+    Case(
+        "DEPTHWISE_CONV_2D",
+        [X, FILTER[:1]],
+        [np.einsum("nhiwjc,ijc->nhwc", CELLS, FILTER[0])],
+        {"DepthwiseConv": STRIDES},
+        atol=1e-4,
+    ),
+    Case(
+        "FULLY_CONNECTED",
+        [SMALL, Quantized(BYTES[0, 0], SCALES, 0), [64, 0, -64, 8]],
+        [quantize(((BYTES + 3.0) @ BYTES[0, 0].T + [64, 0, -64, 8]) * SCALES / 4, 2, 5)],
+        {"FullyConnected": {"keep_num_dims": True}},
+    ),
+    Case(  # The input is not rounded.
+        "FULLY_CONNECTED",
+        [X[0, 0, :, :3], Quantized(BYTES[0, 0], SCALES, 0)],
+        [np.float32(X[0, 0, :, :3] @ BYTES[0, 0].T * SCALES)],
+        atol=1e-4,
+    ),
+    Case(
+        "BATCH_MATMUL",
+        [X, Y],
+        [X @ Y.swapaxes(2, 3)],
+        {"BatchMatMul": {"adj_y": True}},
+        fed=2,
+        atol=1e-4,
+    ),
     Case(
         "SPACE_TO_DEPTH", [X], [blocks_to_depth(X)], {"SpaceToDepth": {"block_size": 2}}
     ),

@@ -219,6 +219,24 @@ TEST(TfliteReader, RefusesQuantizationThatItCannotApply) {
   EXPECT_THAT(
       dequantize(Vector<int32_t>("INT32, quantization: {scale: [inf]}", {1})),
       StatusIs(kInvalidArgument, HasSubstr("scale: inf")));
+
+  const auto bytes = [](std::string_view record) {
+    return Vector<int8_t>(absl::StrCat("INT8, quantization: ", record), {3, 5});
+  };
+  const Operand channels = bytes("{scale: [1, 2], zero_point: [1, -1]}");
+  EXPECT_THAT(dequantize(channels), IsOkAndHolds(ElementsAre(2, 12)));
+  EXPECT_THAT(Evaluate({"NEG", {channels}}),
+              StatusIs(kUnimplemented, HasSubstr("per channel")));
+  for (const auto& [record, cause] : {
+           std::pair("{scale: [1, 2, 3]}", "each of 3 scales"),
+           {"{scale: [1, 2], axis: 1}", "quantized_dimension: 1"},
+           {"{scale: [1, nan]}", "scale: nan"},
+           {"{scale: [1, 2], zero_point: [0, 128]}", "128 does not fit INT8"},
+           {"{scale: [1, 2], zero_point: [0, 0, 0]}", "3 entries for 2"},
+       }) {
+    EXPECT_THAT(dequantize(bytes(record)),
+                StatusIs(kInvalidArgument, HasSubstr(cause)));
+  }
 }
 
 TEST(TfliteReader, RefusesOptionsThatItCannotApply) {
