@@ -1,5 +1,7 @@
 // Pad, Transpose, the reductions and the pools.
 
+#include "server/formats/onnx/lower_families.h"
+
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -67,22 +69,7 @@ Expr ArgReduce(const NodeContext& context, ReduceKind kind) {
 }
 
 Expr Pool(const NodeContext& context, PoolKind kind) {
-  using enum PoolPadding;
-  PoolSpec spec{.kind = kind,
-                .padding = context.Choice(
-                    "auto_pad", {kExplicit, kValid, kSameUpper, kSameLower}),
-                .ceil_mode = context.Flag("ceil_mode"),
-                .count_padding = context.Flag("count_include_pad")};
-  if (kind == PoolKind::kLp) spec.p = context.Real("p", 2);
-  ABSL_ASSIGN_OR_RETURN(spec.window, context.IntsOf("kernel_shape"));
-  ABSL_ASSIGN_OR_RETURN(spec.strides, context.IntsOf("strides"));
-  ABSL_ASSIGN_OR_RETURN(spec.dilations, context.IntsOf("dilations"));
-  if (spec.padding == kExplicit && context.Has("pads")) {
-    ABSL_ASSIGN_OR_RETURN(const Dims pads, context.IntsOf("pads"));
-    ABSL_RETURN_IF_ERROR(
-        CheckLength("pads", pads.size(), 2 * spec.window.size()));
-    std::tie(spec.pads_begin, spec.pads_end) = Halves(pads);
-  }
+  ABSL_ASSIGN_OR_RETURN(PoolSpec spec, ReadPool(context, kind));
   return context.Add(std::move(spec), {context.input()});
 }
 
@@ -177,6 +164,26 @@ constexpr OpSchema kFamilyTable[] = {
 #undef TENSORD_WINDOW
 
 }  // namespace
+
+absl::StatusOr<PoolSpec> ReadPool(const NodeContext& context, PoolKind kind) {
+  using enum PoolPadding;
+  PoolSpec spec{.kind = kind,
+                .padding = context.Choice(
+                    "auto_pad", {kExplicit, kValid, kSameUpper, kSameLower}),
+                .ceil_mode = context.Flag("ceil_mode"),
+                .count_padding = context.Flag("count_include_pad")};
+  if (kind == PoolKind::kLp) spec.p = context.Real("p", 2);
+  ABSL_ASSIGN_OR_RETURN(spec.window, context.IntsOf("kernel_shape"));
+  ABSL_ASSIGN_OR_RETURN(spec.strides, context.IntsOf("strides"));
+  ABSL_ASSIGN_OR_RETURN(spec.dilations, context.IntsOf("dilations"));
+  if (spec.padding == kExplicit && context.Has("pads")) {
+    ABSL_ASSIGN_OR_RETURN(const Dims pads, context.IntsOf("pads"));
+    ABSL_RETURN_IF_ERROR(
+        CheckLength("pads", pads.size(), 2 * spec.window.size()));
+    std::tie(spec.pads_begin, spec.pads_end) = Halves(pads);
+  }
+  return spec;
+}
 
 absl::Span<const OpSchema> FamilyOperators() { return kFamilyTable; }
 

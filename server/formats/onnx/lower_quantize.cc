@@ -96,6 +96,10 @@ constexpr OpSchema kQuantizeTable[] = {
     {"DequantizeLinear", 10, DequantizeLinear, "x scale zero_point?",
      "axis:int block_size:int output_dtype:dtype"},
     {"DynamicQuantizeLinear", 11, DynamicQuantizeLinear, "x", "", 3},
+    {"com.microsoft.QuantizeLinear", 1, QuantizeLinear, "x scale zero_point?",
+     "axis:int"},
+    {"com.microsoft.DequantizeLinear", 1, DequantizeLinear,
+     "x scale zero_point?", "axis:int"},
 };
 
 }  // namespace

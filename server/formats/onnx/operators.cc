@@ -24,6 +24,7 @@ const std::vector<const OpSchema*>& Operators() {
              ResizeOperators(),
              ProductOperators(),
              QuantizeOperators(),
+             QLinearOperators(),
              QuantizedProductOperators(),
          }) {
       for (const OpSchema& op : part) all.push_back(&op);

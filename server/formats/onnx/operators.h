@@ -55,6 +55,7 @@ absl::Span<const OpSchema> ArithmeticOperators();
 absl::Span<const OpSchema> ResizeOperators();
 absl::Span<const OpSchema> ProductOperators();
 absl::Span<const OpSchema> QuantizeOperators();
+absl::Span<const OpSchema> QLinearOperators();
 absl::Span<const OpSchema> QuantizedProductOperators();
 
 // All of them.

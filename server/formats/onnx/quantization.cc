@@ -139,10 +139,9 @@ QuantizedTensor QuantizeByRange(const Emitter& emit, const Expr& real) {
   };
   const Expr least = bound(ReduceKind::kMin, kMin);
   const Expr range = emit.Map(kSub, {bound(ReduceKind::kMax, kMax), least});
-  const Expr scale =
-      emit.Map(kSelect, {emit.MapWith(kEqual, range, 0.0),
-                         emit.Literal(1.0, kReal),
-                         emit.MapWith(kDiv, range, 255.0)});
+  const Expr scale = emit.Map(
+      kSelect, {emit.MapWith(kEqual, range, 0.0), emit.Literal(1.0, kReal),
+                emit.MapWith(kDiv, range, 255.0)});
   const Expr zero_point = emit.Cast(
       emit.Map(kRound, {emit.Map(kNeg, {emit.Map(kDiv, {least, scale})})}),
       DType::kUint8);

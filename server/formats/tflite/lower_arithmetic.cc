@@ -93,8 +93,10 @@ Expr Requantize(const OpContext& context) {
   if (!from && !to) return context.Cast(context.Dequantized(), DType::kFloat32);
 
   // FLOAT32 would lose the low bits of an INT32.
-  const Expr real = from ? Dequantize(context, context.input(), *from, DType::kFloat64)
-                         : context.Cast(context.Dequantized(0, DType::kFloat64), DType::kFloat64);
+  const Expr real =
+      from ? Dequantize(context, context.input(), *from, DType::kFloat64)
+           : context.Cast(context.Dequantized(0, DType::kFloat64),
+                          DType::kFloat64);
   if (to) return Quantize(context, real, *to, output.dtype);
   return output.quantization ? real : context.Cast(real, DType::kFloat32);
 }

@@ -48,8 +48,9 @@ absl::Span<const OpRegistration> ProductOperators();
 
 // Null if there is no row.
 inline const OpRegistration* FindOperator(file::Code code) {
-  for (const auto part : {FamilyOperators(), MovementOperators(),
-                          ProductOperators(), SliceOperators(), ArithmeticOperators()}) {
+  for (const auto part :
+       {FamilyOperators(), MovementOperators(), ProductOperators(),
+        SliceOperators(), ArithmeticOperators()}) {
     for (const OpRegistration& op : part) {
       if (op.code == code) return &op;
     }

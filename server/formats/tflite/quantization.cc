@@ -20,14 +20,16 @@ Expr Along(const Emitter& emit, const Constant& vector, int axis, const Expr& x,
   }
   Dims shape(type.rank() - axis, 1);
   shape[0] = count;
-  return emit.Cast(emit.Reshape(emit.builder().AddWeight(vector), shape), dtype);
+  return emit.Cast(emit.Reshape(emit.builder().AddWeight(vector), shape),
+                   dtype);
 }
 
 }  // namespace
 
 Expr Dequantize(const Emitter& emit, const Expr& stored,
                 Quantization quantization, DType dtype) {
-  return emit.MapWith(ElementOp::kMul, Center(emit, stored, quantization, dtype),
+  return emit.MapWith(ElementOp::kMul,
+                      Center(emit, stored, quantization, dtype),
                       quantization.scale);
 }
 
@@ -46,9 +48,9 @@ Expr Center(const Emitter& emit, const Expr& stored, Quantization quantization,
 
 Expr Center(const Emitter& emit, const Expr& stored,
             const ChannelQuantization& channels, DType dtype) {
-  return emit.Map(ElementOp::kSub,
-                  {emit.Cast(stored, dtype),
-                   Along(emit, channels.zero_points, channels.axis, stored, dtype)});
+  return emit.Map(ElementOp::kSub, {emit.Cast(stored, dtype),
+                                    Along(emit, channels.zero_points,
+                                          channels.axis, stored, dtype)});
 }
 
 Expr Quantize(const Emitter& emit, const Expr& real, Quantization quantization,

@@ -40,7 +40,7 @@ struct ChannelQuantization {
 struct SubgraphTensor {
   const file::Tensor* source;
   DType dtype = DType::kFloat32;
-  std::optional<Quantization> quantization;  // Of UINT8, INT8 or INT16.
+  std::optional<Quantization> quantization;     // Of UINT8, INT8 or INT16.
   std::optional<ChannelQuantization> channels;  // In its place.
   std::optional<Constant> constant;
 };

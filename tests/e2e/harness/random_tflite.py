@@ -463,7 +463,9 @@ def convolve(draw, depthwise=False):
     else:
         groups, depth, each = draw.of(1, 1, 1, 2), draw.int(1, 24), draw.int(1, 40)
     shape = [draw.int(1, 2), *lengths, groups * depth]
-    weights = [1, *window, groups * each] if depthwise else [groups * each, *window, depth]
+    weights = (
+        [1, *window, groups * each] if depthwise else [groups * each, *window, depth]
+    )
     case = linear(draw, shape, weights, 3 * depthwise, np.prod(window) * depth)
     return *case, {"DepthwiseConv" if depthwise else "Conv": options}
 
@@ -486,6 +488,8 @@ def batch_matmul(draw):
     if isinstance(y, Quantized):  # LiteRT takes one scale, and one type for both.
         dtype = stored(x).dtype if isinstance(x, Quantized) else np.int8
         y = Quantized(y.array.astype(dtype), y.scale[:1], y.zero_point)
+        if not isinstance(x, Quantized):  # It mixes up the scales of a batch's rows.
+            x = x.reshape(-1, *x.shape[-2:])[0]
     return [x, y], results, {"BatchMatMul": options}
 
 

@@ -78,6 +78,13 @@ CORRECTED = {
         "Y": np.float32([[[[1, 4]]]])
     },
 }
+# These wrapped around, where the operator saturates. ONNX Runtime gives ours.
+for scales in ("float16", "float32"):
+    for rank, y in [
+        (2, [[41, -12, -9], [1, -75, -128]]),
+        (3, [[[-86, -128, -128], [115, 39, -121]]] * 2),
+    ]:
+        CORRECTED[f"node_test_qlinearmatmul_{rank}D_int8_{scales}"] = {"y": np.int8(y)}
 
 
 @pytest.mark.parametrize("name", TESTS)

@@ -245,7 +245,11 @@ CASES = [
     Case(
         "FULLY_CONNECTED",
         [SMALL, Quantized(BYTES[0, 0], SCALES, 0), [64, 0, -64, 8]],
-        [quantize(((BYTES + 3.0) @ BYTES[0, 0].T + [64, 0, -64, 8]) * SCALES / 4, 2, 5)],
+        [
+            quantize(
+                ((BYTES + 3.0) @ BYTES[0, 0].T + [64, 0, -64, 8]) * SCALES / 4, 2, 5
+            )
+        ],
         {"FullyConnected": {"keep_num_dims": True}},
     ),
     Case(  # The input is not rounded.
