@@ -3,8 +3,10 @@
 #ifndef TENSORD_KERNELS_CONV_GEOMETRY_H_
 #define TENSORD_KERNELS_CONV_GEOMETRY_H_
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
+#include <utility>
 
 #include "kernels/conv/conv.h"
 
@@ -23,6 +25,18 @@ struct Slide {
   int64_t Source(int64_t output, int64_t tap) const {
     return output * stride + tap * dilation - pad;
   }
+
+  // The taps of that window that lie in the input are [first, second).
+  std::pair<int64_t, int64_t> TapsInside(int64_t output) const {
+    const int64_t start = Source(output, 0);
+    if (start >= 0 && Source(output, window - 1) < length) return {0, window};
+    const auto taps_before = [&](int64_t position) {
+      return std::min(CeilDiv(std::max<int64_t>(position - start, 0), dilation),
+                      window);
+    };
+    return {taps_before(0), taps_before(length)};
+  }
+
   bool Holds(int64_t source) const { return source >= 0 && source < length; }
 };
 
@@ -47,6 +61,9 @@ struct Geometry {
     return {index / (axes[2].*field * axes[1].*field) % axes[0].*field,
             index / axes[2].*field % axes[1].*field, index % axes[2].*field};
   }
+
+  int64_t output_rows() const { return batch * output_pixels(); }
+  int64_t depth() const { return taps() * (channels / groups); }
 
   int64_t batch;
   int64_t groups;

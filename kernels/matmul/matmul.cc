@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/core/stop_check.h"
 #include "kernels/elementwise/broadcast.h"
+#include "kernels/matmul/batched.h"
 #include "kernels/matmul/problem.h"
 #include "kernels/matmul/sum.h"
 
@@ -52,8 +53,9 @@ absl::StatusOr<InferredTypes> InferTypes(const MatMulSpec&,
                                          TensorTypes inputs) {
   const TensorType &a = inputs[0], &b = inputs[1];
   const auto invalid = [&](std::string_view rule) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "inputs: cannot multiply ", ToString(a), " by ", ToString(b), ": ", rule));
+    return absl::InvalidArgumentError(absl::StrCat("inputs: cannot multiply ",
+                                                   ToString(a), " by ",
+                                                   ToString(b), ": ", rule));
   };
   if (a.dtype != b.dtype || a.dtype == DType::kBool) {
     return invalid("they must be numbers of one type");
@@ -67,7 +69,8 @@ absl::StatusOr<InferredTypes> InferTypes(const MatMulSpec&,
   };
   absl::StatusOr<Dims> shape =
       elementwise::BroadcastShape({batch(a), batch(b)});
-  if (!shape.ok()) return invalid("the axes before the last two must broadcast");
+  if (!shape.ok())
+    return invalid("the axes before the last two must broadcast");
   shape->insert(shape->end(), {a.shape.end()[-2], b.shape.back()});
   return InferredTypes{
       .outputs = {{a.dtype, *shape}},
@@ -75,7 +78,11 @@ absl::StatusOr<InferredTypes> InferTypes(const MatMulSpec&,
 }
 
 KernelPtr MakeKernel(const MatMulSpec&, TensorTypes inputs,
-                     const KernelOptions&) {
+                     const KernelOptions& options) {
+  if (options.backend != Backend::kReference &&
+      inputs[0].dtype == DType::kFloat32 && inputs[0].shape.back() > 0) {
+    return matmul::MakeBatchedKernel(matmul::Problem(inputs), options);
+  }
   return std::make_unique<ReferenceKernel>(inputs);
 }
 

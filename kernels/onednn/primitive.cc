@@ -98,7 +98,7 @@ int64_t Bytes(const View& view) {
 
 bool IsGenerated(std::string_view implementation) {
   return absl::StartsWith(implementation, "jit") ||
-         absl::StartsWith(implementation, "brgemm");
+         absl::StartsWith(implementation, "brg");
 }
 
 }  // namespace
@@ -107,6 +107,7 @@ struct Primitive::State {
   std::string name;
   dnnl::primitive primitive;
   dnnl::memory::desc source;
+  dnnl::memory::desc weights;
   dnnl::memory::desc destination;
   dnnl::memory::desc scratch;
   int min_tasks;
@@ -129,6 +130,7 @@ std::optional<Primitive> Primitive::Create(const char* kind, int threads,
         .name = absl::StrCat("onednn:", kind, ":", description.impl_info_str()),
         .primitive = dnnl::primitive(description.get()),
         .source = description.src_desc(),
+        .weights = description.weights_desc(0),
         .destination = description.dst_desc(),
         .scratch = description.scratchpad_desc(),
         .min_tasks = min_tasks,
@@ -189,6 +191,25 @@ std::optional<Primitive> Primitive::Pooling(PoolingKind kind,
       });
 }
 
+std::optional<Primitive> Primitive::Matmul(const View& source,
+                                           const View& weights, int64_t panel,
+                                           const View& destination) {
+  using enum dnnl::memory::format_tag;
+  static constexpr dnnl::memory::format_tag kPanels[] = {BA16a16b, BA16a32b,
+                                                         BA16a48b, BA16a64b};
+  return Create("matmul", /*threads=*/1, /*work=*/0,
+                [&](const dnnl::primitive_attr& attr) {
+                  const dnnl::memory::desc layout =
+                      panel == 0 ? Convert(weights)
+                                 : dnnl::memory::desc(Convert(weights.shape),
+                                                      Convert(weights.dtype),
+                                                      kPanels[panel / 16 - 1]);
+                  return dnnl::matmul::primitive_desc(
+                      Engine(), Convert(source), layout, Convert(destination),
+                      attr);
+                });
+}
+
 const std::string& Primitive::name() const { return state_->name; }
 
 int64_t Primitive::scratch_bytes() const {
@@ -196,28 +217,34 @@ int64_t Primitive::scratch_bytes() const {
 }
 
 void Primitive::Run(const std::byte* source, std::byte* destination,
-                    std::byte* scratch, ThreadPool& pool) const {
+                    std::byte* scratch, ThreadPool& pool,
+                    const std::byte* weights) const {
   // Handles on our buffers, not copies. Making them takes microseconds, so a
   // thread keeps those of the primitive that it ran last.
   thread_local struct {
     std::weak_ptr<const State> owner;
-    dnnl::memory from, to, spare;
+    dnnl::memory from, to, spare, weights;
   } last;
   if (last.owner.lock() != state_) {
     last = {state_,
             {state_->source, Engine(), nullptr},
             {state_->destination, Engine(), nullptr},
-            {state_->scratch, Engine(), nullptr}};
+            {state_->scratch, Engine(), nullptr},
+            {state_->weights, Engine(), nullptr}};
   }
   last.from.set_data_handle(const_cast<std::byte*>(source));
   last.to.set_data_handle(destination);
   last.spare.set_data_handle(scratch);
+  if (weights != nullptr) {
+    last.weights.set_data_handle(const_cast<std::byte*>(weights));
+  }
   const dnnl_exec_arg_t args[] = {{DNNL_ARG_SRC, last.from.get()},
                                   {DNNL_ARG_DST, last.to.get()},
-                                  {DNNL_ARG_SCRATCHPAD, last.spare.get()}};
+                                  {DNNL_ARG_SCRATCHPAD, last.spare.get()},
+                                  {DNNL_ARG_WEIGHTS, last.weights.get()}};
   CHECK_EQ(dnnl_primitive_execute(state_->primitive.get(),
                                   Stream::On(pool, state_->min_tasks),
-                                  std::size(args), args),
+                                  std::size(args) - (weights == nullptr), args),
            dnnl_success);
 }
 

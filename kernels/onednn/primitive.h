@@ -38,8 +38,8 @@ struct Window {
   Dims pads_end;
 };
 
-// A primitive with one source and one destination. Immutable; any number of
-// threads may run it at once, each with its own scratch memory.
+// A primitive with one source, one destination and perhaps weights. Immutable;
+// any number of threads may run it at once, each with its own scratch memory.
 //
 // The factories return nothing unless oneDNN generates code for the case: its
 // reference and "simple" loops are slow, and some of them change bits.
@@ -61,16 +61,22 @@ class Primitive {
                                           const View& destination,
                                           const Window& window, int threads);
 
+  // A product of float32 matrices, which is never split over threads. With a
+  // `panel` of 16, 32, 48 or 64 the weights are in panels of that width, as
+  // kernels/matmul/pack.h describes, and their strides are ignored.
+  static std::optional<Primitive> Matmul(const View& source,
+                                         const View& weights, int64_t panel,
+                                         const View& destination);
+
   // As Kernel::name(): "onednn:reorder:jit:uni".
   const std::string& name() const;
 
   int64_t scratch_bytes() const;
 
   // Inside a task of a pool, pass an InlinePool. Long runs are cut into tasks
-  // even
-  // on one thread, so they stop when the pool does.
+  // even on one thread, so they stop when the pool does.
   void Run(const std::byte* source, std::byte* destination, std::byte* scratch,
-           ThreadPool& pool) const;
+           ThreadPool& pool, const std::byte* weights = nullptr) const;
 
  private:
   struct State;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "server/graph/ir/alias.h"
+#include "server/graph/passes/fuse_epilogues.h"
 #include "server/graph/passes/join_programs.h"
 #include "server/graph/passes/tiler.h"
 
@@ -183,7 +184,7 @@ Graph TileTrees(Graph graph, const FusionOptions& options) {
 }  // namespace
 
 Graph Fuse(Graph graph, const FusionOptions& options) {
-  return TileTrees(JoinPrograms(std::move(graph)), options);
+  return TileTrees(FuseEpilogues(JoinPrograms(std::move(graph))), options);
 }
 
 }  // namespace tensord

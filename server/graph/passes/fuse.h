@@ -21,9 +21,10 @@ struct FusionOptions {
   const ThreadPool* pool = &SerialPool();
 };
 
-// Joins the graph's elementwise programs, then puts each chain of nodes with
-// large tensors between them into one node that runs in tiles. The choices
-// depend on the graph alone, so no result depends on the threads.
+// Joins the graph's elementwise programs, and those to the layers before them.
+// Then puts each chain of nodes with large tensors between them into one node
+// that runs in tiles. The choices depend on the graph alone, so no result
+// depends on the threads.
 Graph Fuse(Graph graph, const FusionOptions& options = {});
 
 }  // namespace tensord

@@ -55,8 +55,25 @@ Value Rewriter::Add(Operation operation, Values inputs) {
   if (const auto replacement = Replace({operation, inputs, result})) {
     return *replacement;
   }
+  return Append(std::move(operation), std::move(inputs), std::move(result));
+}
+
+Value Rewriter::AddAsItIs(Operation operation, Values inputs) {
+  TensorType result = operation.InferFor(graph_.types(inputs))->outputs[0];
+  return Append(std::move(operation), std::move(inputs), std::move(result));
+}
+
+Value Rewriter::AddOnWeights(Operation operation, Values inputs) {
+  const bool outer = std::exchange(on_weights_, true);
+  const Value output = Add(std::move(operation), std::move(inputs));
+  on_weights_ = outer;
+  return output;
+}
+
+Value Rewriter::Append(Operation operation, Values inputs, TensorType result) {
   const Value output = graph_.AddTensor(std::move(result));
   nodes_.push_back({std::move(operation), std::move(inputs), {output}});
+  nodes_.back().varies = !on_weights_;
   uses_.push_back({&nodes_.back()});
   return output;
 }
@@ -81,7 +98,7 @@ void Rewriter::PassOnOrigins(const Node& replaced, size_t first_new) {
   }
   for (Node& node : added) {
     node.origins = origins;
-    node.varies = replaced.varies;
+    node.varies &= replaced.varies;
   }
 }
 

@@ -32,6 +32,13 @@ class Rewriter {
   // The operation must be valid for `inputs`. The rules apply to it in turn.
   Value Add(Operation operation, Values inputs);
 
+  // The same, but no rule applies.
+  Value AddAsItIs(Operation operation, Values inputs);
+
+  // As Add(), for an operation that follows from its inputs' types alone. If
+  // those are weights, it is computed once for all requests.
+  Value AddOnWeights(Operation operation, Values inputs);
+
   Value AddConstant(Constant constant);
 
   TensorType type(Value value) const { return graph_.type(value); }
@@ -68,6 +75,7 @@ class Rewriter {
       : rules_(rules), graph_(graph) {}
 
   void Run();
+  Value Append(Operation operation, Values inputs, TensorType result);
   std::optional<Value> Replace(const Candidate& candidate);
   void PassOnOrigins(const Node& replaced, size_t first_new);
 
@@ -76,6 +84,7 @@ class Rewriter {
   std::deque<Node> nodes_;
   std::vector<Use> uses_;
   int depth_ = 0;
+  bool on_weights_ = false;
 };
 
 }  // namespace tensord

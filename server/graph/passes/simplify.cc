@@ -270,13 +270,25 @@ Replacement SliceAtConstantIndex(const Candidate& node, Rewriter& graph) {
 }
 
 constexpr Rewriter::Rule kRules[] = {
-    MergeAliases,          MergeTransposes,       DropNoOp,
-    FoldPadIntoPool,       ShrinkBeforeTranspose, MapBeforeBroadcast,
-    ReduceBeforeBroadcast, ResizeBeforeCast,      SumWhileMultiplying,
-    MultiplyByReciprocal,  SliceAtConstantIndex,
+    Tidy,
+    FoldPadIntoPool,
+    ShrinkBeforeTranspose,
+    MapBeforeBroadcast,
+    ReduceBeforeBroadcast,
+    ResizeBeforeCast,
+    SumWhileMultiplying,
+    MultiplyByReciprocal,
+    SliceAtConstantIndex,
 };
 
 }  // namespace
+
+std::optional<Value> Tidy(const Candidate& node, Rewriter& graph) {
+  for (const Rewriter::Rule rule : {MergeAliases, MergeTransposes, DropNoOp}) {
+    if (const Replacement replacement = rule(node, graph)) return replacement;
+  }
+  return std::nullopt;
+}
 
 Graph Simplify(Graph graph) {
   return Rewriter::Apply(kRules, std::move(graph));

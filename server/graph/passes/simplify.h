@@ -3,7 +3,10 @@
 #ifndef TENSORD_SERVER_GRAPH_PASSES_SIMPLIFY_H_
 #define TENSORD_SERVER_GRAPH_PASSES_SIMPLIFY_H_
 
+#include <optional>
+
 #include "server/graph/ir/graph.h"
+#include "server/graph/passes/rewriter.h"
 
 namespace tensord {
 
@@ -13,6 +16,10 @@ namespace tensord {
 // tensor grows, and the only change to a result is the order in which a sum
 // rounds.
 Graph Simplify(Graph graph);
+
+// Those of its rules that merge aliases and transposes, and drop no-ops, as one
+// rule for other passes.
+std::optional<Value> Tidy(const Rewriter::Candidate& node, Rewriter& graph);
 
 }  // namespace tensord
 

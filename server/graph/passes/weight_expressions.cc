@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "kernels/matmul/pack.h"
 
 namespace tensord {
 namespace {
@@ -29,6 +30,11 @@ std::vector<Lineage> TraceLineages(const Graph& graph) {
       result.known &= lineages[input].known;
       result.weighty |= lineages[input].weighty;
       result.sources = SaturatingAdd(result.sources, lineages[input].sources);
+    }
+    // Packing pads, and is worth keeping even for a small constant.
+    if (node.operation.As<PackSpec>()) {
+      result.weighty = true;
+      result.sources = graph.type(node.outputs[0]).elements();
     }
     result.weighty &= result.known;
     for (const Value output : node.outputs) lineages[output] = result;
@@ -68,7 +74,7 @@ std::vector<WeightExpression> GrowTrees(const Graph& graph) {
 std::vector<WeightExpression> FindWeightExpressions(const Graph& graph) {
   std::vector<bool> available;
   available.reserve(graph.tensors.size());
-  int64_t room = 0;
+  int64_t room = 1 << 18;  // For the padding of small layers.
   for (const auto& [type, constant] : graph.tensors) {
     available.push_back(constant.has_value());
     if (constant && constant->is_weight()) {

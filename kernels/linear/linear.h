@@ -1,0 +1,50 @@
+// A dense or convolutional layer as it runs: with packed weights, and with the
+// elementwise operations that follow it. The planner makes these of ConvSpec
+// and MatMulSpec.
+
+#ifndef TENSORD_KERNELS_LINEAR_LINEAR_H_
+#define TENSORD_KERNELS_LINEAR_LINEAR_H_
+
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "kernels/conv/conv.h"
+#include "kernels/elementwise/elementwise.h"
+
+namespace tensord {
+
+// Its inputs are the activations, the weights, and the epilogue's operands.
+struct LinearSpec {
+  static constexpr std::string_view kName = "linear";
+
+  enum class Method {
+    kPanels,     // FLOAT32, with the filter as PackSpec gives it.
+    kDepthwise,  // FLOAT32, with one output for each channel. The filter is
+                 // plain.
+  };
+
+  Method method = Method::kPanels;
+
+  // With no spatial axes it is a dense layer, whose input is [rows, channels].
+  ConvSpec conv;
+  Dims filter;  // Its shape before packing.
+
+  // The sums are a matrix, with a row for each pixel and a column for each
+  // output. The program takes that as its input 0, and the operands after it:
+  // matrices that have as many rows or one, and as many columns or one. It may
+  // be empty.
+  ElementwiseSpec epilogue;
+
+  Dims shape;  // Of the result: any that has the matrix's elements.
+};
+
+// See kernels/core/kernel.h. Two inputs or more, none empty, and one output.
+absl::StatusOr<InferredTypes> InferTypes(const LinearSpec& spec,
+                                         TensorTypes inputs);
+KernelPtr MakeKernel(const LinearSpec& spec, TensorTypes inputs,
+                     const KernelOptions& options);
+Attributes AttributesOf(const LinearSpec& spec);
+
+}  // namespace tensord
+
+#endif  // TENSORD_KERNELS_LINEAR_LINEAR_H_

@@ -1,0 +1,81 @@
+// A tile of sums as its patches times a few panels of weights.
+
+#include <memory>
+
+#include "kernels/linear/method.h"
+#include "kernels/linear/patches.h"
+#include "kernels/matmul/gemm.h"
+
+namespace tensord::linear {
+namespace {
+
+using matmul::Gemm;
+using matmul::GemmShape;
+
+class PanelMethod final : public Method {
+ public:
+  PanelMethod(const conv::Geometry& geometry, int64_t panel, Backend backend)
+      : Method(TileProduct(geometry.output_rows(), geometry.groups,
+                           geometry.features / geometry.groups,
+                           geometry.depth() * 4, panel)),
+        geometry_(geometry),
+        pointwise_(IsPointwise(geometry)),
+        shape_{.depth = geometry.depth(),
+               .a_stride = pointwise_ ? geometry.channels : geometry.depth(),
+               .b_stride = panel,
+               .packed = true},
+        gemms_(tiling(),
+               [&](int64_t rows, int64_t columns) {
+                 GemmShape shape = shape_;
+                 shape.rows = rows;
+                 shape.columns = columns;
+                 return std::make_unique<Gemm>(
+                     shape, matmul::PrefersOnednn(tiling().rows, backend));
+               }),
+        gemm_bytes_(gemms_.Max(&Gemm::scratch_bytes)) {}
+
+  std::string_view name() const override { return gemms_.whole().name(); }
+
+  int64_t scratch_bytes() const override {
+    return gemm_bytes_ +
+           (pointwise_ ? 0 : tiling().tile_rows * shape_.depth * 4);
+  }
+
+  // Whoever counts a kernel on oneDNN counts one primitive with it.
+  int64_t table_bytes() const override {
+    return (gemms_.count() - 1) * gemms_.Max(&Gemm::code_bytes);
+  }
+
+  void Sum(const KernelArgs& args, const Tile& tile, bool new_band,
+           std::byte* scratch, std::byte* sums) const override {
+    std::byte* patches = scratch + gemm_bytes_;
+    if (new_band && !pointwise_) {
+      GatherPatches(geometry_, tile, args.input(), 4, std::byte{0}, patches);
+    }
+    const float* a = pointwise_
+                         ? args.input<float>() + tile.row * shape_.a_stride +
+                               tile.group * shape_.depth
+                         : reinterpret_cast<const float*>(patches);
+    const int64_t panel =
+        tile.group * CeilDiv(tiling().columns, shape_.b_stride) +
+        tile.column / shape_.b_stride;
+    gemms_[tile].Run(a, args.input<float>(1) + panel * shape_.panel_size(),
+                     reinterpret_cast<float*>(sums), scratch);
+  }
+
+ private:
+  conv::Geometry geometry_;
+  bool pointwise_;
+  GemmShape shape_;  // But for the rows and columns, which are a tile's.
+  ByTileShape<Gemm> gemms_;
+  int64_t gemm_bytes_;
+};
+
+}  // namespace
+
+MethodPtr MakePanelMethod(const conv::Geometry& geometry, int64_t panel,
+                          Backend backend) {
+  return std::make_unique<PanelMethod>(geometry, panel, backend);
+}
+
+}  // namespace tensord::linear

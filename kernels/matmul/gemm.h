@@ -1,0 +1,59 @@
+// One product of float32 matrices, on one thread.
+
+#ifndef TENSORD_KERNELS_MATMUL_GEMM_H_
+#define TENSORD_KERNELS_MATMUL_GEMM_H_
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "kernels/core/kernel.h"
+#include "kernels/onednn/primitive.h"
+
+namespace tensord::matmul {
+
+// C = A B. C is dense, and strides are in elements.
+struct GemmShape {
+  int64_t rows;
+  int64_t depth;
+  int64_t columns;
+  int64_t a_stride;
+
+  // From a row of B to the next. If B is `packed`, its panels have this width.
+  int64_t b_stride;
+  bool packed;
+
+  // From one panel to the next.
+  int64_t panel_size() const;
+};
+
+// Whether oneDNN multiplies the tiles of a product of so many rows in all. With
+// few rows the time goes to fetching B, which our own loop does while it
+// multiplies.
+bool PrefersOnednn(int64_t rows, Backend backend);
+
+// Immutable and thread-safe.
+class Gemm {
+ public:
+  // Runs our own loop unless `onednn` is set and generates code for the shape.
+  Gemm(const GemmShape& shape, bool onednn);
+
+  // As Kernel::name().
+  std::string_view name() const;
+
+  int64_t scratch_bytes() const;
+
+  // The size of its generated code.
+  int64_t code_bytes() const;
+
+  void Run(const float* a, const float* b, float* c, std::byte* scratch) const;
+
+ private:
+  GemmShape shape_;
+  std::optional<onednn::Primitive> primitive_;
+};
+
+}  // namespace tensord::matmul
+
+#endif  // TENSORD_KERNELS_MATMUL_GEMM_H_

@@ -1,0 +1,16 @@
+// Our own loop for a product, with the sums in registers.
+
+#ifndef TENSORD_KERNELS_MATMUL_MICROKERNEL_H_
+#define TENSORD_KERNELS_MATMUL_MICROKERNEL_H_
+
+#include "kernels/matmul/gemm.h"
+
+namespace tensord::matmul {
+
+// Each element is summed in order of depth, so its bits do not depend on the
+// other rows, nor on how many there are.
+void Multiply(const GemmShape& shape, const float* a, const float* b, float* c);
+
+}  // namespace tensord::matmul
+
+#endif  // TENSORD_KERNELS_MATMUL_MICROKERNEL_H_

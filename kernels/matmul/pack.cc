@@ -1,0 +1,127 @@
+#include "kernels/matmul/pack.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "absl/status/status_macros.h"
+#include "base/status.h"
+#include "kernels/onednn/primitive.h"
+
+namespace tensord {
+namespace {
+
+class PackKernel final : public Kernel {
+ public:
+  PackKernel(const TensorType& plain, const TensorType& packed, bool inverse)
+      : Kernel(inverse ? "simd:unpack" : "simd:pack"),
+        columns_(plain.shape.back()),
+        rows_(plain.elements() / columns_),
+        packed_(packed.shape),
+        inverse_(inverse) {}
+
+  void Run(const KernelArgs& args) const override {
+    const int64_t block_bytes = 2 * PackSpec::kRowBlock * columns_ * 4;
+    ParallelRanges(
+        args.pool, packed_[2], GrainFor(block_bytes) * PackSpec::kRowBlock,
+        [&](int64_t begin, int64_t end, int) {
+          MoveRows(args.input<float>(), begin, end, args.output<float>());
+        });
+  }
+
+ private:
+  void MoveRows(const float* in, int64_t begin, int64_t end, float* out) const {
+    const int64_t panels = packed_[1], width = packed_[3];
+    const int64_t group_columns = columns_ / packed_[0];
+    for (int64_t panel = 0; panel < packed_[0] * panels; ++panel) {
+      const int64_t first = panel % panels * width;
+      const int64_t column = panel / panels * group_columns + first;
+      for (int64_t row = begin; row < end; ++row) {
+        const int64_t count =
+            row < rows_ ? std::min(width, group_columns - first) : 0;
+        const int64_t plain = count > 0 ? row * columns_ + column : 0;
+        const int64_t packed = (panel * packed_[2] + row) * width;
+        if (inverse_) {
+          std::copy_n(in + packed, count, out + plain);
+        } else {
+          std::fill_n(std::copy_n(in + plain, count, out + packed),
+                      width - count, 0.0f);
+        }
+      }
+    }
+  }
+
+  int64_t columns_;
+  int64_t rows_;
+  Dims packed_;
+  bool inverse_;
+};
+
+}  // namespace
+
+// oneDNN's default is 64. With AVX2, where 16 columns and 6 rows just fill the
+// registers, 16 is a seventh faster (`./dev bench networks`).
+int64_t PanelWidth(int64_t columns) {
+  if (!onednn::UsesAvx512()) return 16;
+  for (const int64_t width : {64, 48, 32}) {
+    if (RoundUp(columns, width) <= RoundUp(columns, 16) + columns / 16) {
+      return width;
+    }
+  }
+  return 16;
+}
+
+absl::StatusOr<InferredTypes> InferTypes(const PackSpec& spec,
+                                         TensorTypes inputs) {
+  const auto [groups, width] = spec;
+  const TensorType& input = inputs[0];
+  if (width < 16 || width > 64 || width % 16 != 0) {
+    return Invalid("width: ", width, " is not 16, 32, 48 or 64");
+  }
+  if (input.dtype != DType::kFloat32 || input.rank() == 0 ||
+      input.elements() == 0 || groups < 1 || input.shape.back() % groups != 0) {
+    return Invalid("input: ", ToString(input), " is no FLOAT32 matrix of ",
+                   groups, " groups of columns");
+  }
+  const int64_t columns = input.shape.back();
+  return InferredTypes{
+      {{DType::kFloat32,
+        {groups, CeilDiv(columns / groups, width),
+         RoundUp(input.elements() / columns, PackSpec::kRowBlock), width}}}};
+}
+
+KernelPtr MakeKernel(const PackSpec& spec, TensorTypes inputs,
+                     const KernelOptions&) {
+  return std::make_unique<PackKernel>(
+      inputs[0], InferTypes(spec, inputs)->outputs[0], /*inverse=*/false);
+}
+
+Attributes AttributesOf(const PackSpec& spec) {
+  const auto& [groups, width] = spec;
+  return Attributes().Int("groups", groups).Int("width", width);
+}
+
+absl::StatusOr<InferredTypes> InferTypes(const UnpackSpec& spec,
+                                         TensorTypes inputs) {
+  const TensorType &packed = inputs[0], plain{DType::kFloat32, spec.shape};
+  ABSL_RETURN_IF_ERROR(Validate(plain));
+  if (packed.rank() == 4) {
+    const auto again =
+        InferTypes(PackSpec{packed.shape[0], packed.shape[3]}, {plain});
+    if (again.ok() && again->outputs[0] == packed)
+      return InferredTypes{{plain}};
+  }
+  return Invalid("input: ", ToString(packed), " is not a packed ",
+                 ToString(plain));
+}
+
+KernelPtr MakeKernel(const UnpackSpec& spec, TensorTypes inputs,
+                     const KernelOptions&) {
+  return std::make_unique<PackKernel>(TensorType{DType::kFloat32, spec.shape},
+                                      inputs[0], /*inverse=*/true);
+}
+
+Attributes AttributesOf(const UnpackSpec& spec) {
+  return Attributes().Ints("shape", spec.shape);
+}
+
+}  // namespace tensord

@@ -1,0 +1,133 @@
+#include "server/graph/passes/pack_layers.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "kernels/copy/view.h"
+#include "kernels/linear/linear.h"
+#include "kernels/matmul/matmul.h"
+#include "kernels/matmul/pack.h"
+#include "kernels/pad/pad.h"
+#include "server/graph/ir/alias.h"
+#include "server/graph/passes/rewriter.h"
+#include "server/graph/passes/simplify.h"
+
+namespace tensord {
+namespace {
+
+std::optional<Value> MultiplyInFloat32(const Rewriter::Candidate& node,
+                                       Rewriter& graph) {
+  const DType dtype = node.result.dtype;
+  if (!IsFloat(dtype) || Width(dtype) != 2 ||
+      !(node.operation.As<ConvSpec>() || node.operation.As<MatMulSpec>())) {
+    return std::nullopt;
+  }
+  const auto cast = [](DType to) {
+    return ElementwiseSpec{{{ElementOp::kCast, {0}, to}}};
+  };
+  Values inputs = node.inputs;
+  for (Value& input : inputs) {
+    input = graph.AddOnWeights(cast(DType::kFloat32), {input});
+  }
+  return graph.Add(cast(dtype), {graph.Add(node.operation, inputs)});
+}
+
+std::optional<Value> FoldPadIntoConv(const Rewriter::Candidate& node,
+                                     Rewriter& graph) {
+  const auto* conv = node.operation.As<ConvSpec>();
+  const auto pad = graph.ProducerOf<PadSpec>(node.inputs[0]);
+  if (conv == nullptr || !pad || pad->spec.mode != PadMode::kConstant ||
+      (pad->spec.value && ToDouble(*pad->spec.value) != 0) ||
+      graph.type(node.inputs[0]).quantization) {
+    return std::nullopt;
+  }
+  const PadSpec amounts = OnEveryAxis(pad->spec, node.result.rank());
+  ConvSpec folded = *conv;
+  for (const auto& [all, pads] : {std::pair(&amounts.begin, &folded.pads_begin),
+                                  std::pair(&amounts.end, &folded.pads_end)}) {
+    if (all->front() != 0 || all->back() != 0 || std::ranges::min(*all) < 0) {
+      return std::nullopt;
+    }
+    for (size_t i = 0; i < pads->size(); ++i) (*pads)[i] += (*all)[i + 1];
+  }
+  const Values inputs = {pad->inputs[0], node.inputs[1]};
+  if (!InferTypes(folded, {graph.type(inputs[0]), graph.type(inputs[1])})
+           .ok()) {
+    return std::nullopt;
+  }
+  return graph.Add(folded, inputs);
+}
+
+Value AddPackedLayer(LinearSpec layer, Value input, Value filter,
+                     Rewriter& graph) {
+  const int64_t groups = layer.conv.groups;
+  const PackSpec pack{groups, PanelWidth(layer.filter.back() / groups)};
+  return graph.Add(std::move(layer),
+                   {input, graph.AddOnWeights(pack, {filter})});
+}
+
+// Each channel `times` in a row.
+Value RepeatChannels(Value value, int64_t times, Rewriter& graph) {
+  TensorType type = graph.type(value);
+  const ViewSpec repeat{{type.elements(), times}, {1, 0}};
+  type.shape.back() *= times;
+  return graph.Add(AliasSpec{type}, {graph.Add(repeat, {value})});
+}
+
+std::optional<Value> PackConv(const Rewriter::Candidate& node,
+                              Rewriter& graph) {
+  const auto* conv = node.operation.As<ConvSpec>();
+  if (conv == nullptr || node.result.dtype != DType::kFloat32) {
+    return std::nullopt;
+  }
+  const Value input = node.inputs[0], filter = node.inputs[1];
+  LinearSpec layer{.conv = *conv,
+                   .filter = graph.type(filter).shape,
+                   .shape = node.result.shape};
+  // With more outputs for each channel, they fill a vector by themselves.
+  constexpr int64_t kMaxMultiplier = 8;
+  const int64_t multiplier = layer.filter.back() / conv->groups;
+  if (conv->groups == 1 || layer.filter.end()[-2] > 1 ||
+      multiplier > kMaxMultiplier) {
+    return AddPackedLayer(std::move(layer), input, filter, graph);
+  }
+  layer.method = LinearSpec::Method::kDepthwise;
+  layer.conv.groups *= multiplier;
+  return graph.Add(std::move(layer),
+                   {RepeatChannels(input, multiplier, graph), filter});
+}
+
+std::optional<Value> PackMatMul(const Rewriter::Candidate& node,
+                                Rewriter& graph) {
+  if (!node.operation.As<MatMulSpec>() ||
+      node.result.dtype != DType::kFloat32) {
+    return std::nullopt;
+  }
+  const TensorType left = graph.type(node.inputs[0]);
+  const int64_t depth = left.shape.back(), columns = node.result.shape.back();
+  if (graph.type(node.inputs[1]).elements() != depth * columns) {
+    return std::nullopt;
+  }
+  const Value rows =
+      graph.Add(AliasSpec{{DType::kFloat32, {left.elements() / depth, depth}}},
+                {node.inputs[0]});
+  return AddPackedLayer(
+      {.filter = {depth, columns}, .shape = node.result.shape}, rows,
+      node.inputs[1], graph);
+}
+
+}  // namespace
+
+Graph PackLayers(Graph graph) {
+  if (std::ranges::none_of(graph.nodes, [](const Node& node) {
+        return node.operation.As<ConvSpec>() || node.operation.As<MatMulSpec>();
+      })) {
+    return graph;
+  }
+  return Rewriter::Apply(
+      {Tidy, FoldPadIntoConv, MultiplyInFloat32, PackConv, PackMatMul},
+      std::move(graph));
+}
+
+}  // namespace tensord

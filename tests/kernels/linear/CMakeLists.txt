@@ -1,0 +1,1 @@
+tensord_test(kernels_linear tests_kernels_support)

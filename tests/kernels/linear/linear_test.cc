@@ -1,0 +1,194 @@
+#include "kernels/linear/linear.h"
+
+#include <vector>
+
+#include "gmock/gmock.h"
+#include "gtest/gtest.h"
+#include "hwy/targets.h"
+#include "kernels/matmul/matmul.h"
+#include "kernels/matmul/pack.h"
+#include "tests/kernels/support/run_kernel.h"
+
+namespace tensord::test {
+namespace {
+
+constexpr DType kFloat = DType::kFloat32;
+using ::testing::StartsWith;
+
+// Small integers, whose sums are exact in any order.
+TestTensor Integers(const Dims& shape, Rng& rng) {
+  TestTensor tensor({kFloat, shape});
+  auto* values = reinterpret_cast<float*>(tensor.data());
+  for (int64_t i = Product(shape); i-- > 0;) {
+    values[i] = static_cast<float>(rng() % 9) - 4;
+  }
+  return tensor;
+}
+
+TestTensor Reshaped(const TestTensor& tensor, const Dims& shape) {
+  return TestTensor::Of({tensor.type().dtype, shape}, tensor.values());
+}
+
+// Gives the layer a bias, a residual, a factor for each row and a cast, or
+// none.
+void ExpectLayerAgrees(LinearSpec layer, const TestTensor& input,
+                       const TestTensor& filter, const TestTensor& sums,
+                       Rng& rng) {
+  layer.filter = filter.type().shape;
+  const int64_t columns = layer.filter.back();
+  const int64_t rows = sums.type().elements() / columns;
+  layer.shape = {rows, columns};
+  TestTensors inputs = {input, filter};
+  if (layer.method == LinearSpec::Method::kPanels) {
+    const PackSpec pack{layer.conv.groups, 16 * Uniform(rng, 1, 4)};
+    inputs[1] = RunKernel(pack, {filter})[0];
+    EXPECT_TRUE(
+        SameBits(RunKernel(UnpackSpec{layer.filter}, {inputs[1]})[0], filter));
+  }
+  TestTensor want = Reshaped(sums, layer.shape);
+  if (rng() % 3 > 0) {
+    using enum ElementOp;
+    layer.epilogue = {{{kAdd, {0, 1}},
+                       {kSub, {4, 2}},
+                       {kMul, {5, 3}},
+                       {kCast, {6}, OneOf(rng, {kFloat, DType::kInt16})}}};
+    const TestTensors operands = {want, Integers({1, columns}, rng),
+                                  Integers(layer.shape, rng),
+                                  Integers({rows, 1}, rng)};
+    want = RunKernel(layer.epilogue, operands, {Backend::kReference})[0];
+    inputs.insert(inputs.end(), operands.begin() + 1, operands.end());
+  }
+  ForEachImplementation([&](Backend backend) {
+    const int threads = OneOf(rng, {1, 3});
+    EXPECT_TRUE(Close(RunKernel(layer, inputs, {backend, threads})[0], want, 0))
+        << AttributesOf(layer).text() << " on " << ToString(input.type());
+  });
+}
+
+void ExpectConvAgrees(const ConvSpec& conv, const Dims& input_shape,
+                      const Dims& filter_shape, Rng& rng) {
+  const TestTensor input = Integers(input_shape, rng);
+  const TestTensor filter = Integers(filter_shape, rng);
+  const TestTensor sums = RunKernel(conv, {input, filter})[0];
+  ExpectLayerAgrees({.conv = conv}, input, filter, sums, rng);
+  if (filter_shape.end()[-2] == 1 && filter_shape.back() == conv.groups) {
+    ExpectLayerAgrees({LinearSpec::Method::kDepthwise, conv}, input, filter,
+                      sums, rng);
+  }
+}
+
+TEST(Conv, SlidesWithoutFlipping) {
+  const TestTensor input = TestTensor::Of({kFloat, {1, 5, 1}}, {1, 2, 3, 4, 5});
+  const TestTensor filter = TestTensor::Of({kFloat, {2, 1, 1}}, {1, 10});
+  EXPECT_THAT(
+      RunKernel(ConvSpec{{2}, {2}, {1}, {1}}, {input, filter})[0].values(),
+      ::testing::ElementsAre(20, 42, 4));
+}
+
+TEST(Linear, RandomConvolutionsAgreeWithTheReference) {
+  Rng rng(1);
+  for (int done = 0; done < 250;) {
+    const bool depthwise = rng() % 3 == 0;
+    ConvSpec conv{.groups = depthwise ? Uniform(rng, 1, 90)
+                                      : OneOf<int64_t>(rng, {1, 1, 2, 3})};
+    Dims input = {Uniform(rng, 1, 2)}, filter;
+    const int64_t axes = Uniform(rng, 1, 3);
+    const bool pointwise = rng() % 5 == 0;
+    for (int64_t axis = 0; axis < axes; ++axis) {
+      input.push_back(Uniform(rng, 1, Dims{70, 12, 5}[axes - 1]));
+      filter.push_back(pointwise ? 1 : Uniform(rng, 1, 5 - axes));
+      conv.strides.push_back(pointwise ? 1 : OneOf(rng, {1, 1, 2, 3}));
+      conv.dilations.push_back(OneOf(rng, {1, 1, 2, 3}));
+      conv.pads_begin.push_back(pointwise ? 0 : OneOf(rng, {0, 1, 4}));
+      conv.pads_end.push_back(pointwise ? 0 : OneOf(rng, {0, 1, 2}));
+    }
+    filter.push_back(depthwise ? 1 : Uniform(rng, 1, 9));
+    input.push_back(filter.back() * conv.groups);
+    filter.push_back(conv.groups * (depthwise ? 1 : Uniform(rng, 1, 35)));
+    if (!InferTypes(conv, {{kFloat, input}, {kFloat, filter}}).ok()) continue;
+    ExpectConvAgrees(conv, input, filter, rng);
+    ++done;
+  }
+}
+
+TEST(Linear, LayersOfManyTilesAgreeWithTheReference) {
+  Rng rng(2);
+  const ConvSpec same{{1, 1}, {1, 1}, {1, 1}, {1, 1}};
+  ExpectConvAgrees(same, {1, 17, 19, 40}, {3, 3, 40, 203}, rng);
+  ExpectConvAgrees(same, {2, 41, 37, 3}, {3, 3, 3, 21}, rng);
+  ConvSpec grouped = same;
+  grouped.groups = 2;
+  ExpectConvAgrees(grouped, {1, 9, 9, 4}, {1, 2, 2, 1402}, rng);
+  grouped.groups = 75;
+  ExpectConvAgrees(grouped, {2, 13, 31, 75}, {3, 3, 1, 75}, rng);
+}
+
+TEST(Linear, DenseLayersAgreeWithTheReference) {
+  Rng rng(3);
+  for (int i = 0; i < 100; ++i) {
+    const auto length = [&] {
+      return Uniform(rng, 1, OneOf<int64_t>(rng, {1, 8, 40, 130}));
+    };
+    const int64_t depth = i % 20 == 0 ? 2500 : length();
+    const TestTensor a = Integers({length(), depth}, rng);
+    const TestTensor b = Integers({depth, length()}, rng);
+    ExpectLayerAgrees({}, a, b,
+                      RunKernel(MatMulSpec{}, {a, b}, {Backend::kReference})[0],
+                      rng);
+  }
+}
+
+TEST(Linear, ThreadsChangeNoBit) {
+  Rng rng(4);
+  const LinearSpec layer{.filter = {1300, 200}, .shape = {300, 200}};
+  const TestTensor filter = TestTensor::Random({kFloat, layer.filter}, rng);
+  const TestTensors inputs = {TestTensor::Random({kFloat, {300, 1300}}, rng),
+                              RunKernel(PackSpec{}, {filter})[0]};
+  EXPECT_TRUE(SameBits(RunKernel(layer, inputs, {.threads = 3})[0],
+                       RunKernel(layer, inputs)[0]));
+}
+
+TEST(MatMul, BatchesBroadcastAndAgreeWithTheReference) {
+  Rng rng(5);
+  for (int i = 0; i < 100; ++i) {
+    const auto length = [&] {
+      return Uniform(rng, 1, OneOf<int64_t>(rng, {1, 8, 80}));
+    };
+    const int64_t depth = length() - (i % 10 == 0);
+    Dims a = {length(), depth}, b = {depth, length()};
+    for (int64_t axes = Uniform(rng, 0, 2); axes > 0; --axes) {
+      const int64_t count = Uniform(rng, 1, 3);
+      a.insert(a.begin(), OneOf<int64_t>(rng, {1, count}));
+      b.insert(b.begin(), OneOf<int64_t>(rng, {1, count}));
+    }
+    if (i == 1) a = {2, 203, 301}, b = {301, 290};  // In unequal blocks.
+    CompareWithReference(MatMulSpec{}, {Integers(a, rng), Integers(b, rng)},
+                         [&](const TestTensor& got, const TestTensor& want) {
+                           EXPECT_TRUE(Close(got, want, 0))
+                               << ToString(a) << ToString(b);
+                         });
+  }
+}
+
+TEST(Linear, ProductsOfManyRowsRunOnGeneratedCode) {
+  // Without AVX2, oneDNN has no such code, and our own loop runs.
+  const char* generated =
+      hwy::SupportedTargets() & HWY_AVX2 ? "onednn:matmul:brg" : "simd:matmul";
+  Rng rng(6);
+  for (int i = 0; i < 40; ++i) {
+    const int64_t rows = Uniform(rng, 65, 3000), depth = Uniform(rng, 2, 3000);
+    const int64_t columns = Uniform(rng, 2, 3000);
+    const TensorType a{kFloat, {rows, depth}}, b{kFloat, {depth, columns}};
+    const TensorType packed =
+        InferTypes(PackSpec{1, PanelWidth(columns)}, {b})->outputs[0];
+    const LinearSpec layer{.filter = b.shape, .shape = {rows, columns}};
+    EXPECT_THAT(MakeKernel(layer, {a, packed}, {})->name(),
+                StartsWith(generated));
+    EXPECT_THAT(MakeKernel(MatMulSpec{}, {a, b}, {})->name(),
+                StartsWith(generated));
+  }
+}
+
+}  // namespace
+
+}  // namespace tensord::test
