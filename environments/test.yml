@@ -16,6 +16,7 @@ dependencies:
   - pyyaml=6
   - pip
   - mypy=1.20
-  # conda-forge has no build of it.
+  # The engines that answers are compared with, as their makers build them.
   - pip:
       - ai-edge-litert==2.3.*
+      - onnxruntime==1.32.*

@@ -42,7 +42,7 @@ void RunPass(const GemmShape& shape, const Pass& pass) {
   hn::Vec<D> sums[kRows][kVectors];
   HWY_UNROLL(6)
   for (int row = 0; row < kRows; ++row) {
-    sums[row][0] = sums[row][kVectors - 1] = hn::Zero(d);
+    for (auto& sum : sums[row]) sum = hn::Zero(d);
   }
   HWY_UNROLL(4)
   for (int64_t k = shape.depth; k > 0; --k) {

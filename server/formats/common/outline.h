@@ -36,8 +36,7 @@ enum class ShapeRule {
   kFixedRank,
 
   // As kFixedRank, and each length of a result either ignores the lengths of
-  // the
-  // first input or grows strictly with some of them.
+  // the first input or grows strictly with some of them.
   kFixedAxes,
 };
 

@@ -28,7 +28,7 @@ constexpr std::pair<ShapeRule, std::string_view> kShapeRules[] = {
      "GreaterOrEqual And Or Xor Not Where"},
     {ShapeRule::kJoin, "Concat Gather"},
     {ShapeRule::kFixedRank,
-     "MaxPool AveragePool LpPool Resize Reshape Expand Slice Split"},
+     "Conv MaxPool AveragePool LpPool Resize Reshape Expand Slice Split"},
     {ShapeRule::kFixedAxes,
      "Pad Transpose ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd "
      "ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSum ReduceLogSumExp ArgMax "

@@ -74,7 +74,10 @@ std::vector<WeightExpression> GrowTrees(const Graph& graph) {
 std::vector<WeightExpression> FindWeightExpressions(const Graph& graph) {
   std::vector<bool> available;
   available.reserve(graph.tensors.size());
-  int64_t room = 1 << 18;  // For the padding of small layers.
+  const bool packs = std::ranges::any_of(graph.nodes, [](const Node& node) {
+    return node.operation.As<PackSpec>() != nullptr;
+  });
+  int64_t room = packs ? 1 << 18 : 0;  // For the padding of small layers.
   for (const auto& [type, constant] : graph.tensors) {
     available.push_back(constant.has_value());
     if (constant && constant->is_weight()) {
