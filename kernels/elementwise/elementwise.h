@@ -34,12 +34,27 @@ enum class ElementOp {
   kCeil,
   kRound,
   kRoundAway,
+  kExpm1,
+  kErf,
+  kTanh,
+  kSin,
+  kCos,
+  kAtan,
+
+  // Activations, of floats only. Each gives 0 for minus infinity. In FLOAT32,
+  // the two GELUs have an absolute error of a few 1e-7, however small they are.
+  kGelu,       // x (1 + erf(x / sqrt(2))) / 2
+  kGeluTanh,   // x (1 + tanh(sqrt(2 / pi) (x + 0.044715 x^3))) / 2
+  kSilu,       // x sigmoid(x)
+  kHardSwish,  // x clamp(x + 3, 0, 6) / 6
+  kSoftplus,   // log(1 + e^x)
 
   kAdd,
   kSub,
   kMul,
   kMin,
   kMax,
+  kPRelu,  // The first operand, times the second where it is negative.
 
   // An integer divided by 0 gives 0.
   kDiv,  // Integers truncate toward zero.

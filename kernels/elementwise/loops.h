@@ -27,7 +27,7 @@ using Loop = void (*)(void* out, int64_t count, const void* a, const void* b,
 // kSelect moves bits, so it takes those too but does not make a BOOL 0 or 1.
 Loop FindSimdLoop(ElementOp op, DType dtype);
 
-// kExp, kLog and kSigmoid on FLOAT32.
+// The transcendental functions and the activations, on FLOAT32.
 Loop FindSimdMathLoop(ElementOp op, DType dtype);
 
 // FLOAT32 to the power of FLOAT64. If `uniform`, all exponents must be equal.

@@ -53,12 +53,13 @@ Loop FindPlainLoop(ElementOp op, DType dtype) {
   using enum ElementOp;
   switch (dtype) {
     case DType::kInt64:
-      return FindAmong<int64_t, kDiv, kFloorDiv, kRem, kFloorMod>(op);
+      return FindAmong<int64_t, kPRelu, kDiv, kFloorDiv, kRem, kFloorMod>(op);
     case DType::kUint64:
-      return FindAmong<uint64_t, kDiv, kFloorDiv, kRem, kFloorMod>(op);
+      return FindAmong<uint64_t, kPRelu, kDiv, kFloorDiv, kRem, kFloorMod>(op);
     case DType::kFloat64:
-      return FindAmong<double, kExp, kLog, kSigmoid, kFloorDiv, kRem, kFloorMod,
-                       kPow>(op);
+      return FindAmong<double, kExp, kLog, kSigmoid, kExpm1, kErf, kTanh, kSin,
+                       kCos, kAtan, kGelu, kGeluTanh, kSilu, kHardSwish,
+                       kSoftplus, kPRelu, kFloorDiv, kRem, kFloorMod, kPow>(op);
     default:
       return nullptr;
   }

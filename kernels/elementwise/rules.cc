@@ -11,8 +11,9 @@ namespace tensord {
 Attributes AttributesOf(const ElementwiseSpec& spec) {
   constexpr std::string_view kOps =
       "cast neg abs sign sqrt reciprocal exp log sigmoid floor ceil round "
-      "round_away add sub mul min max div floor_div rem floor_mod pow equal "
-      "not_equal less less_or_equal not and or xor select";
+      "round_away expm1 erf tanh sin cos atan gelu gelu_tanh silu hard_swish "
+      "softplus add sub mul min max prelu div floor_div rem floor_mod pow "
+      "equal not_equal less less_or_equal not and or xor select";
   const auto print = [&](std::string* out, const Instruction& instruction) {
     const auto& [op, operands, to] = instruction;
     absl::StrAppend(out, Attributes::Word(kOps, static_cast<size_t>(op)), "(",

@@ -8,6 +8,7 @@
 #include <concepts>
 #include <cstdint>
 #include <limits>
+#include <numbers>
 #include <utility>
 
 #include "kernels/core/element.h"
@@ -75,6 +76,24 @@ inline double Sigmoid(double x) {
   return (x < 0 ? small : 1) / (1 + small);
 }
 
+// x times a gate between 0 and 1, which closes on minus infinity too.
+inline double Gated(double x, double gate) {
+  return gate == 0 ? -0.0 : x * gate;
+}
+
+inline double NormalCdf(double x) {
+  return std::erfc(-x / std::numbers::sqrt2) / 2;
+}
+
+// (1 + tanh(y)) / 2 is sigmoid(2 y), in which nothing cancels.
+inline double NormalCdfByTanh(double x) {
+  return Sigmoid(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x));
+}
+
+inline double Softplus(double x) {
+  return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
+}
+
 template <typename T>
 bool Compare(ElementOp op, T a, T b) {
   if (op == ElementOp::kEqual) return a == b;
@@ -99,11 +118,23 @@ inline double Evaluate(ElementOp op, double a, double b) {
     case kCeil:       return std::ceil(a);
     case kRound:      return std::nearbyint(a);
     case kRoundAway:  return std::round(a);
+    case kExpm1:      return std::expm1(a);
+    case kErf:        return std::erf(a);
+    case kTanh:       return std::tanh(a);
+    case kSin:        return std::sin(a);
+    case kCos:        return std::cos(a);
+    case kAtan:       return std::atan(a);
+    case kGelu:       return Gated(a, NormalCdf(a));
+    case kGeluTanh:   return Gated(a, NormalCdfByTanh(a));
+    case kSilu:       return Gated(a, Sigmoid(a));
+    case kHardSwish:  return Gated(a, std::clamp(a + 3, 0.0, 6.0) / 6);
+    case kSoftplus:   return Softplus(a);
     case kAdd:        return a + b;
     case kSub:        return a - b;
     case kMul:        return a * b;
     case kMin:        return std::isnan(b) ? b : std::min(a, b);
     case kMax:        return std::isnan(b) ? b : std::max(a, b);
+    case kPRelu:      return a < 0 ? a * b : a;
     case kDiv:        return a / b;
     case kFloorDiv:   return std::floor(a / b);
     case kRem:        return Remainder(a, b);
@@ -129,6 +160,7 @@ T Evaluate(ElementOp op, T a, T b) {
     case kMul:      return wrapping * b;
     case kMin:      return std::min(a, b);
     case kMax:      return std::max(a, b);
+    case kPRelu:    return std::cmp_less(a, 0) ? wrapping * b : wrapping;
     case kDiv:      return Divide(a, b, /*floor=*/false).quotient;
     case kFloorDiv: return Divide(a, b, /*floor=*/true).quotient;
     case kRem:      return Divide(a, b, /*floor=*/false).remainder;

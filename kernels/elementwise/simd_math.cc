@@ -1,4 +1,6 @@
-// Vector loops for the transcendental functions of float32.
+// Vector loops for the transcendental functions and activations of float32.
+
+#include <cmath>
 
 #include "kernels/elementwise/loops.h"
 
@@ -8,6 +10,7 @@
 #include "hwy/highway.h"
 // The rest build on it.
 #include "hwy/contrib/math/math-inl.h"
+#include "kernels/elementwise/activations-inl.h"
 #include "kernels/elementwise/map-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -31,14 +34,39 @@ struct Log {
   }
 };
 
-struct Sigmoid {
-  // In terms of e^-|x|, which cannot overflow.
+struct Expm1 {
   template <class D, class V>
   static HWY_INLINE V Apply(D d, V x, V, V) {
-    const V one = hn::Set(d, 1);
-    const V small = math::ExpOfBounded(hn::Neg(hn::Abs(x)));
-    return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), small, one),
-                   hn::Add(one, small));
+    // Highway's is for finite numbers only, and loses the sign of a zero.
+    const V bounded = math::AtMost(hn::Set(d, 89), x);
+    return hn::IfThenElse(hn::IsNaN(x), x,
+                          hn::CopySign(hn::Expm1(d, bounded), x));
+  }
+};
+
+struct Atan {
+  template <class D, class V>
+  static HWY_INLINE V Apply(D d, V x, V, V) {
+    return hn::Atan(d, x);
+  }
+};
+
+// Highway's sine and cosine hold for a few thousand turns. Any lane beyond that
+// goes to the C library, which reduces its argument exactly.
+template <ElementOp op>
+struct Sinusoid {
+  template <class D, class V>
+  static HWY_INLINE V Apply(D d, V x, V, V) {
+    const auto near = hn::Le(hn::Abs(x), hn::Set(d, 8192));
+    const V angle = hn::IfThenElseZero(near, x);
+    const V y = op == ElementOp::kSin ? hn::Sin(d, angle) : hn::Cos(d, angle);
+    if (HWY_LIKELY(hn::AllTrue(d, near))) return y;
+    HWY_ALIGN float lanes[hn::MaxLanes(D())];
+    hn::Store(x, d, lanes);
+    for (float& lane : lanes) {
+      lane = op == ElementOp::kSin ? std::sin(lane) : std::cos(lane);
+    }
+    return hn::IfThenElse(near, y, hn::Load(d, lanes));
   }
 };
 
@@ -104,10 +132,27 @@ Loop ChoosePow(bool uniform) {
 }
 
 Loop FindMath(ElementOp op) {
-  if (op == ElementOp::kExp) return Map<Exp, float>;
-  if (op == ElementOp::kLog) return Map<Log, float>;
-  if (op == ElementOp::kSigmoid) return Map<Sigmoid, float>;
-  return nullptr;
+  using enum ElementOp;
+  // clang-format off
+  switch (op) {
+    case kExp:       return Map<Exp, float>;
+    case kLog:       return Map<Log, float>;
+    case kSigmoid:   return Map<Sigmoid, float>;
+    case kExpm1:     return Map<Expm1, float>;
+    case kErf:       return Map<Erf, float>;
+    case kTanh:      return Map<Tanh, float>;
+    case kSin:       return Map<Sinusoid<kSin>, float>;
+    case kCos:       return Map<Sinusoid<kCos>, float>;
+    case kAtan:      return Map<Atan, float>;
+    case kGelu:      return Map<Gelu<kNormalTailRoot>, float>;
+    case kGeluTanh:  return Map<Gelu<kTanhTailRoot>, float>;
+    case kSilu:      return Map<Silu, float>;
+    case kHardSwish: return Map<HardSwish, float>;
+    case kSoftplus:  return Map<Softplus, float>;
+    case kPRelu:     return Map<PRelu, float>;
+    default:         return nullptr;
+  }
+  // clang-format on
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Arithmetic on elements, Softmax and TopK.
 
+#include <limits>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -42,6 +43,31 @@ Expr Variadic(const NodeContext& context, ElementOp op) {
     result = context.Map(op, {result, context.input(i)});
   }
   return result;
+}
+
+Expr Mean(const NodeContext& context) {
+  return context.MapWith(kDiv, Variadic(context, kAdd),
+                         int64_t{std::ssize(context.node().inputs)});
+}
+
+Expr Tan(const NodeContext& context) {
+  return context.Map(kDiv, {Unary(context, kSin), Unary(context, kCos)});
+}
+
+Expr IsNan(const NodeContext& context) {
+  return context.Map(kNotEqual, {context.input(), context.input()});
+}
+
+Expr IsInf(const NodeContext& context) {
+  constexpr double kInf = std::numeric_limits<double>::infinity();
+  const bool positive = context.Flag("detect_positive", true);
+  const bool negative = context.Flag("detect_negative", true);
+  if (positive != negative) {
+    return context.MapWith(kEqual, context.input(), positive ? kInf : -kInf);
+  }
+  if (positive) return context.MapWith(kEqual, Unary(context, kAbs), kInf);
+  return Expand(context, context.Literal(0.0, DType::kBool),
+                context.type().shape);
 }
 
 Expr Mod(const NodeContext& context) {
@@ -124,11 +150,18 @@ constexpr OpSchema kArithmeticTable[] = {
     {"Reciprocal", 6, With<Unary, kReciprocal>, "X"},
     {"Exp", 6, With<Unary, kExp>, "input"},
     {"Log", 6, With<Unary, kLog>, "input"},
+    {"Erf", 9, With<Unary, kErf>, "input"},
+    {"Sin", 7, With<Unary, kSin>, "input"},
+    {"Cos", 7, With<Unary, kCos>, "input"},
+    {"Tan", 7, Tan, "input"},
+    {"Atan", 7, With<Unary, kAtan>, "input"},
     {"Floor", 6, With<Unary, kFloor>, "X"},
     {"Ceil", 6, With<Unary, kCeil>, "X"},
     {"Round", 11, With<Unary, kRound>, "X"},
     {"Min", 6, With<Variadic, kMin>, "data+"},
     {"Max", 6, With<Variadic, kMax>, "data+"},
+    {"Sum", 6, With<Variadic, kAdd>, "data+"},
+    {"Mean", 6, Mean, "data+"},
     {"Clip", 6, Clip, "input min? max?", "min:float max:float"},
     {"Relu", 6, Relu, "X"},
     {"Sigmoid", 6, With<Unary, kSigmoid>, "X"},
@@ -137,6 +170,8 @@ constexpr OpSchema kArithmeticTable[] = {
     {"LessOrEqual", 12, With<Binary, kLessOrEqual>, "A B"},
     {"Greater", 1, With<Swapped, kLess>, "A B", kOldBroadcast},
     {"GreaterOrEqual", 12, With<Swapped, kLessOrEqual>, "A B"},
+    {"IsNaN", 9, IsNan, "X"},
+    {"IsInf", 10, IsInf, "X", "detect_negative:int detect_positive:int"},
     {"And", 1, With<Binary, kAnd>, "A B", kOldBroadcast},
     {"Or", 1, With<Binary, kOr>, "A B", kOldBroadcast},
     {"Xor", 1, With<Binary, kXor>, "A B", kOldBroadcast},

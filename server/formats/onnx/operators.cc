@@ -21,6 +21,7 @@ const std::vector<const OpSchema*>& Operators() {
              NormOperators(),
              MovementOperators(),
              ArithmeticOperators(),
+             ActivationOperators(),
              ResizeOperators(),
              ProductOperators(),
              QuantizeOperators(),

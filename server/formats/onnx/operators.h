@@ -52,6 +52,7 @@ absl::Span<const OpSchema> FamilyOperators();
 absl::Span<const OpSchema> NormOperators();
 absl::Span<const OpSchema> MovementOperators();
 absl::Span<const OpSchema> ArithmeticOperators();
+absl::Span<const OpSchema> ActivationOperators();
 absl::Span<const OpSchema> ResizeOperators();
 absl::Span<const OpSchema> ProductOperators();
 absl::Span<const OpSchema> QuantizeOperators();

@@ -26,6 +26,10 @@ constexpr std::pair<ShapeRule, std::string_view> kShapeRules[] = {
      "Identity Cast Add Sub Mul Div Mod Pow Neg Abs Sign Sqrt Reciprocal Exp "
      "Log Floor Ceil Round Min Max Relu Sigmoid Equal Less LessOrEqual Greater "
      "GreaterOrEqual And Or Xor Not Where"},
+    {ShapeRule::kBroadcast,
+     "Erf Sin Cos Tan Atan Sum Mean IsNaN IsInf Tanh Softplus HardSwish Gelu "
+     "Swish Mish Softsign HardSigmoid LeakyRelu ThresholdedRelu Elu Celu Selu"},
+    {ShapeRule::kFixedAxes, "PRelu Dropout"},
     {ShapeRule::kJoin, "Concat Gather"},
     {ShapeRule::kFixedRank,
      "Conv MaxPool AveragePool LpPool Resize Reshape Expand Slice Split"},

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "server/formats/common/activations.h"
 #include "server/formats/tflite/op_context.h"
 #include "server/formats/tflite/operators.h"
 #include "server/formats/tflite/quantization.h"
@@ -49,6 +50,20 @@ Expr Activate(const OpContext& context, file::Fused fused) {
 
 Expr ClampToUnit(const OpContext& context) {
   return context.MapWith(kMin, Activate(context, file::Fused::RELU), 1.0);
+}
+
+Expr LeakyRelu(const OpContext& context) {
+  return context.MapWith(kPRelu, context.Dequantized(),
+                         context.options<file::LeakyRelu>().alpha());
+}
+
+Expr UnitElu(const OpContext& context) {
+  return Elu(context, context.Dequantized());
+}
+
+Expr Gelu(const OpContext& context) {
+  return Unary(context,
+               context.options<file::Gelu>().approximate() ? kGeluTanh : kGelu);
 }
 
 Expr Square(const OpContext& context) {
@@ -127,6 +142,8 @@ constexpr OpRegistration kArithmeticTable[] = {
     {EXP, {1}, With<Unary, kExp>},
     {LOG, {1}, With<Unary, kLog>},
     {LOGISTIC, {1}, With<Unary, kSigmoid>},
+    {SIN, {1}, With<Unary, kSin>},
+    {COS, {1}, With<Unary, kCos>},
     {FLOOR, {1}, With<Unary, kFloor>},
     {CEIL, {1}, With<Unary, kCeil>},
     {ROUND, {1}, With<Unary, kRound>},
@@ -134,6 +151,12 @@ constexpr OpRegistration kArithmeticTable[] = {
     {RELU6, {1}, With<Activate, file::Fused::RELU6>},
     {RELU_N1_TO_1, {1}, With<Activate, file::Fused::RELU_N1_TO_1>},
     {RELU_0_TO_1, {1}, ClampToUnit},
+    {LEAKY_RELU, {1}, LeakyRelu},
+    {PRELU, {2}, With<Accumulate, kPRelu>},
+    {ELU, {1}, UnitElu},
+    {GELU, {1}, Gelu},
+    {TANH, {1}, With<Unary, kTanh>},
+    {HARD_SWISH, {1}, With<Unary, kHardSwish>},
     {EQUAL, {2}, With<Accumulate, kEqual>},
     {NOT_EQUAL, {2}, With<Accumulate, kNotEqual>},
     {LESS, {2}, With<Accumulate, kLess>},

@@ -91,23 +91,24 @@ Expr ArgReduce(const OpContext& context, ReduceKind kind) {
 
 Expr Pool(const OpContext& context, PoolKind kind) {
   const auto& options = context.options<file::Pool>();
-  ABSL_ASSIGN_OR_RETURN(const Activation activation,
-                        ToActivation(options.fused()));
   const file::Padding padding = options.padding();
   if (padding != file::Padding::SAME && padding != file::Padding::VALID) {
     return Invalid("padding: ", static_cast<int>(padding),
                    " is not SAME or VALID");
   }
-  return context.Add(
-      PoolSpec{.kind = kind,
-               .layout = PoolLayout::kChannelsLast,
-               .window = {options.window_h(), options.window_w()},
-               .strides = {options.stride_h(), options.stride_w()},
-               .padding = padding == file::Padding::SAME
-                              ? PoolPadding::kSameUpper
-                              : PoolPadding::kValid,
-               .activation = activation},
-      {context.Relabelled()});
+  PoolSpec spec{.kind = kind,
+                .layout = PoolLayout::kChannelsLast,
+                .window = {options.window_h(), options.window_w()},
+                .strides = {options.stride_h(), options.stride_w()},
+                .padding = padding == file::Padding::SAME
+                               ? PoolPadding::kSameUpper
+                               : PoolPadding::kValid};
+  if (options.fused() == file::Fused::TANH) {
+    return context.Activate(
+        context.Add(std::move(spec), {context.Dequantized()}), options.fused());
+  }
+  ABSL_ASSIGN_OR_RETURN(spec.activation, ToActivation(options.fused()));
+  return context.Add(std::move(spec), {context.Relabelled()});
 }
 
 Expr L2Normalize(const OpContext& context) {

@@ -26,6 +26,7 @@ Expr OpContext::Relabelled() const {
 }
 
 Expr OpContext::Activate(const Expr& x, file::Fused fused) const {
+  if (fused == file::Fused::TANH) return Map(ElementOp::kTanh, {x});
   ABSL_ASSIGN_OR_RETURN(const Activation activation, ToActivation(fused));
   if (activation == Activation::kNone) return x;
   const bool symmetric = activation == Activation::kRelu1;
@@ -68,7 +69,7 @@ absl::StatusOr<Activation> ToActivation(file::Fused fused) {
       std::string name = file::EnumNameFused(fused);
       if (name.empty()) name = absl::StrCat(static_cast<int>(fused));
       return Invalid("fused activation: ", name,
-                     " is not NONE, RELU, RELU_N1_TO_1 or RELU6");
+                     " is not NONE, RELU, RELU_N1_TO_1, RELU6 or TANH");
   }
 }
 

@@ -81,6 +81,7 @@ class OpContext : public Emitter {
   Values inputs_;
 };
 
+// For any but TANH, which is no clamp.
 absl::StatusOr<Activation> ToActivation(file::Fused fused);
 
 // As ResolveAxes(), but drops repeats, which TFLite allows.

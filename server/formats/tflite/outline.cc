@@ -33,6 +33,9 @@ ShapeRule RuleOf(file::Code code) {
                  SELECT_V2})) {
     return ShapeRule::kBroadcast;
   }
+  if (is_one_of({SIN, COS, TANH, HARD_SWISH, LEAKY_RELU, PRELU, ELU, GELU})) {
+    return ShapeRule::kBroadcast;
+  }
   if (is_one_of({CONCATENATION, PACK, GATHER})) {
     return ShapeRule::kJoin;
   }

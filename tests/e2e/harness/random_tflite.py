@@ -208,6 +208,28 @@ def logistic(draw):
     return [x], [requantized(x, 1 / 256, -128)]
 
 
+def tanh(draw):
+    x = draw.tensor(draw.shape(), NUMBERS)
+    return [x], [requantized(x, 1 / 128, 0)]
+
+
+def leaky_relu(draw):
+    return *unary(draw), {"LeakyRelu": {"alpha": draw.of(0.01, 0.2, 1.5)}}
+
+
+def prelu(draw):
+    x = draw.tensor(shape := draw.shape(1, 4, empty=False), NUMBERS)
+    # Beside INT16, LiteRT reads the slope as INT8 whatever its type.
+    wide = stored(x).dtype == np.int16
+    kind = draw.tensor([], ["q int8"]) if wide else draw.rescaled(x)
+    slope = draw.like(kind, draw.broadcast(shape), -1, 1)
+    return [x, slope], [draw.rescaled(x)]
+
+
+def gelu(draw):
+    return *unary(draw), {"Gelu": {"approximate": draw.flag()}}
+
+
 def binary(draw, table=None, rescale=True, divide=False, to=None, kinds=NUMBERS):
     shape = draw.shape()
     x = draw.tensor(draw.broadcast(shape), kinds)
@@ -539,6 +561,11 @@ MAKERS = {
     **dict.fromkeys(["RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1"], unary),
     **dict.fromkeys(["SQRT", "RSQRT", "LOG"], partial(unary, low=0.25)),
     "LOGISTIC": logistic,
+    "TANH": tanh,
+    "LEAKY_RELU": leaky_relu,
+    "PRELU": prelu,
+    "GELU": gelu,
+    **dict.fromkeys(["SIN", "COS", "ELU", "HARD_SWISH"], unary),
     **dict.fromkeys(["EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL"], compare),
     **dict.fromkeys(["GREATER", "GREATER_EQUAL"], compare),
     **dict.fromkeys(["LOGICAL_AND", "LOGICAL_OR"], logic),

@@ -15,6 +15,7 @@ from harness.random_tflite import MAKERS, RESIZE_MODES, random_case
 from harness.tflite import Case, Quantized, write_models
 
 SEEDS = range(int(os.environ.get("LITERT_CASES", 60)))
+TABULATED = {"SOFTMAX", "EXP", "LOG", "RSQRT", "LOGISTIC", "TANH", "GELU"}
 
 
 def interpret(file, feeds):
@@ -49,7 +50,7 @@ def tolerances(case, result):
     dtype = result.array.dtype
     if code == "RESIZE_BILINEAR" and dtype != np.uint8:
         return 0.03 * 256**dtype.itemsize, 0  # Its scales have 10 bits of fraction.
-    if code in ("SOFTMAX", "EXP", "LOG", "RSQRT", "LOGISTIC") and dtype == np.int16:
+    if code in TABULATED and dtype == np.int16:
         return 128, 0  # It interpolates in a table, with an entry for 128 inputs.
     return 1, 0
 

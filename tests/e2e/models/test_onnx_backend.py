@@ -38,11 +38,15 @@ def is_promised(model):
     )
 
 
+def drops_at_random(name):
+    return "training_dropout" in name and "zero_ratio" not in name
+
+
 def collect():
     for kind in ("node", "simple", "pytorch-converted", "pytorch-operator"):
         for test in load_model_tests(kind=kind):
             model = onnx.load(Path(test.model_dir) / "model.onnx")
-            if is_promised(model):
+            if is_promised(model) and not drops_at_random(test.name):
                 yield f"{kind}_{test.name}", (test, model)
 
 

@@ -76,13 +76,13 @@ def test_a_tflite_tensor_answers_to_both_its_names(serve):
 
 def test_a_failed_model_says_why_and_stops_nothing(serve, tmp_path):
     publish(tmp_path / "good/1", adder(1))
-    graph = "g (float[2, 2] x) => (float y) { a = Det (x) b = Tanh (a) y = Erf (b) }"
+    graph = "g (float[2, 2] x) => (float y) { a = Det (x) b = Sinh (a) y = Cosh (b) }"
     publish(tmp_path / "bad/1", graph)
     server, client = serve()
     assert client.is_server_ready() and amount_of(client, "good") == 1
     state, reason = client.index()["bad"]
     assert state == "UNAVAILABLE"
-    assert all(name in reason for name in ("Det", "Tanh", "Erf"))
+    assert all(name in reason for name in ("Det", "Sinh", "Cosh"))
     assert reason in server.log and reason in refusal(amount_of, client, "bad")
     strict, _ = serve("--require-models", wait=False)
     assert strict.process.wait(20) == 1

@@ -1,5 +1,6 @@
 """Each TFLite operator against NumPy."""
 
+import math
 import re
 
 import numpy as np
@@ -45,6 +46,10 @@ def quantize(real, scale, zero_point, dtype=np.int8):
 
 def softmax(x):
     return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
+
+
+def gelu(x):
+    return np.float32([v * math.erfc(-v / 2**0.5) / 2 for v in x.flat]).reshape(x.shape)
 
 
 def unary(code, function, x=X):
@@ -158,6 +163,16 @@ CASES = [
     unary("RELU6", lambda x: x.clip(0, 6)),
     unary("RELU_N1_TO_1", lambda x: x.clip(-1, 1)),
     unary("RELU_0_TO_1", lambda x: x.clip(0, 1)),
+    unary("SIN", np.sin),
+    unary("COS", np.cos),
+    unary("TANH", np.tanh),
+    binary("ADD", lambda x, y: np.tanh(x + y), Add={"fused": "TANH"}),
+    Case("TANH", [SMALL], [quantize(np.tanh(REAL), 1 / 128, 0)]),
+    unary("ELU", lambda x: np.where(x < 0, np.expm1(x), x)),
+    unary("GELU", gelu),
+    unary("HARD_SWISH", lambda x: x * (x + 3).clip(0, 6) / 6),
+    Case("LEAKY_RELU", [X], [np.maximum(X, X / 4)], {"LeakyRelu": {"alpha": 0.25}}),
+    binary("PRELU", lambda x, y: np.where(x < 0, x * y, x), X, Y[0, 0, 0]),
     binary("EQUAL", np.equal, A, abs(A)),
     binary("NOT_EQUAL", np.not_equal, A, abs(A)),
     binary("LESS", np.less, A, A[::-1]),

@@ -170,9 +170,11 @@ TEST(ElementwiseTest, QuantizesAndDequantizes) {
   });
 }
 
-// Equal integers; or floats within `ulps`, and zeros with the same sign.
+// Equal integers; or floats within `ulps` and `absolute`, and zeros with the
+// same sign.
 void ExpectAgreement(const ElementwiseSpec& spec, const TestTensors& inputs,
-                     int ulps = 0, bool signed_zeros = true) {
+                     int ulps = 0, bool signed_zeros = true,
+                     double absolute = 0) {
   CompareWithReference(
       spec, inputs, [&](const TestTensor& got, const TestTensor& want) {
         const DType dtype = want.type().dtype;
@@ -183,7 +185,8 @@ void ExpectAgreement(const ElementwiseSpec& spec, const TestTensors& inputs,
                            : dtype == kFloat32  ? 0x1p-23
                                                 : 0;
         const double least_normal = dtype == kFloat16 ? 0x1p-14 : 0x1p-126;
-        ASSERT_TRUE(Close(got, want, ulps * ulp, ulps * ulp * least_normal));
+        ASSERT_TRUE(
+            Close(got, want, ulps * ulp, absolute + ulps * ulp * least_normal));
         for (int64_t i = 0; signed_zeros && i < got.type().elements(); ++i) {
           if (want.at(i) != 0) continue;
           ASSERT_EQ(std::signbit(got.at(i)), std::signbit(want.at(i))) << i;
@@ -218,13 +221,22 @@ TestTensor Assorted(DType dtype, Dims shape, Rng& rng) {
   return tensor;
 }
 
+bool IsGelu(ElementOp op) { return op == kGelu || op == kGeluTanh; }
+
+// The error that is allowed besides a relative one.
+double AbsoluteError(ElementOp op) {
+  if (IsGelu(op)) return op == kGelu ? 1.5e-7 : 5e-7;
+  if (op == kSin || op == kCos) return 1e-7;
+  return op == kSilu ? 1e-36 : 0;
+}
+
 TEST(ElementwiseTest, EveryOperationAndTypeAgreesWithTheReference) {
   Rng rng(1);
   int checked = 0;
   for (int code = 1; code <= static_cast<int>(kSelect); ++code) {
     const auto op = static_cast<ElementOp>(code);
-    const bool inexact =
-        op == kExp || op == kLog || op == kSigmoid || op == kPow;
+    const bool inexact = op == kExp || op == kLog || op == kSigmoid ||
+                         op == kPow || (op >= kExpm1 && op <= kSoftplus);
     for (const DType dtype : kAllDTypes) {
       SCOPED_TRACE(absl::StrCat("operation ", code, " on ", dtype));
       const TestTensor column = Assorted(dtype, {37, 1}, rng);
@@ -236,12 +248,38 @@ TEST(ElementwiseTest, EveryOperationAndTypeAgreesWithTheReference) {
         const ElementwiseSpec spec = Single(op, inputs.size());
         if (!InferTypes(spec, TypesOf(inputs)).ok()) continue;
         ExpectAgreement(spec, inputs, inexact ? 4 : 0,
-                        op != kMin && op != kMax);
+                        op != kMin && op != kMax && !IsGelu(op),
+                        AbsoluteError(op));
         ++checked;
       }
     }
   }
-  EXPECT_EQ(checked, 15 * 12 + 9 * 4 + 3 * 13 + 4);
+  EXPECT_EQ(checked, 16 * 12 + 20 * 4 + 3 * 13 + 4);
+}
+
+TEST(ElementwiseTest, FunctionsAreAccurateAtEveryScale) {
+  Values x;
+  for (int i = -10'000; i <= 10'000; ++i) x.push_back(i / 1000.0);
+  for (int i = -3000; i <= 3000; ++i) {
+    x.push_back(std::exp2(i / 100.0) * (i % 2 == 0 ? 1 : -1));
+  }
+  for (const ElementOp op : {kExpm1, kErf, kTanh, kSin, kCos, kAtan, kGelu,
+                             kGeluTanh, kSilu, kHardSwish, kSoftplus}) {
+    SCOPED_TRACE(AttributesOf(Single(op, 1)).text());
+    ExpectAgreement(Single(op, 1), {Vector(kFloat32, x)}, IsGelu(op) ? 1 : 4,
+                    !IsGelu(op), AbsoluteError(op));
+  }
+}
+
+TEST(ElementwiseTest, ActivationsReachTheirLimitsExactly) {
+  for (const ElementOp op : {kGelu, kGeluTanh, kSilu, kHardSwish, kSoftplus}) {
+    ExpectResult(op, kFloat32, {{-kInf, -1e30, -200, 200, 1e30, kInf, kNan}},
+                 {0, 0, 0, 200, 1e30, kInf, kNan});
+  }
+  for (const ElementOp op : {kErf, kTanh}) {
+    ExpectResult(op, kFloat32, {{-kInf, -20, 0, 20, kInf, kNan}},
+                 {-1, -1, 0, 1, 1, kNan});
+  }
 }
 
 TEST(ElementwiseTest, EveryCastAndMixedPowAgreesWithTheReference) {

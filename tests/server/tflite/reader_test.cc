@@ -247,7 +247,8 @@ TEST(TfliteReader, RefusesOptionsThatItCannotApply) {
     OneOperator model;
     std::string cause;
   } cases[] = {
-      {{"ADD", {x, x}, "FLOAT32", "Add", "fused: TANH"}, "activation: TANH"},
+      {{"ADD", {x, x}, "FLOAT32", "Add", "fused: SIGN_BIT"},
+       "activation: SIGN_BIT"},
       {{"MAX_POOL_2D", {x}, "FLOAT32", "Pool", "padding: 2"}, "padding: 2"},
       {{"MIRROR_PAD", {x, pads}, "FLOAT32", "MirrorPad", "mode: 2"}, "mode: 2"},
       {{"PACK", {x}, "FLOAT32", "Pack", "count: 2"}, "values_count: 2"},
