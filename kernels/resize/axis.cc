@@ -13,13 +13,15 @@ SamplingAxis::SamplingAxis(const ResizeSpec& spec, DimsView input, int axis)
       scale_(spec.scales.empty()
                  ? Fraction{static_cast<double>(out_), static_cast<double>(in_)}
                  : SimplestFraction(spec.scales[axis])),
+      radius_(spec.mode == ResizeMode::kCubic ? 2 : 1),
+      cubic_coeff_a_(spec.cubic_coeff_a),
       mode_(spec.mode),
       coordinates_(spec.coordinates),
       rounding_(spec.rounding),
       arithmetic_(spec.arithmetic),
       exclude_outside_(spec.exclude_outside) {
   if (spec.antialias) {
-    radius_ = std::max(1.0, scale_.denominator / scale_.numerator);
+    radius_ *= std::max(1.0, scale_.denominator / scale_.numerator);
   }
   if (coordinates_ == ResizeCoordinates::kCrop) {
     roi_begin_ = spec.roi_begin[axis];
@@ -96,10 +98,21 @@ int64_t SamplingAxis::Round(double position) const {
   return std::clamp<int64_t>(static_cast<int64_t>(below) + up, 0, in_ - 1);
 }
 
+// Up to a factor. It is exactly 0 where the filter crosses the axis.
+double SamplingAxis::Weight(double distance) const {
+  if (distance >= radius_) return 0;
+  if (mode_ == ResizeMode::kLinear) return radius_ - distance;
+  const double a = cubic_coeff_a_, d = 2 * distance / radius_;
+  return (d - 1) * (d < 1 ? (a + 2) * d * d - d - 1 : a * (d - 2) * (d - 2));
+}
+
 Footprint SamplingAxis::Sample(int64_t x) const {
   if (!resampled_) return {offset_ + x, {1}};
+  // Asymmetric positions reach the input's end, and a cubic filter still
+  // changes there.
+  const double last = mode_ == ResizeMode::kCubic ? in_ : in_ - 0.5;
   // Unlike std::clamp, these also tame the NaN that a huge crop can give.
-  const double position = std::fmin(std::fmax(Position(x), -0.5), in_ - 0.5);
+  const double position = std::fmin(std::fmax(Position(x), -0.5), last);
   if (mode_ == ResizeMode::kNearest) return {Round(position), {1}};
 
   Footprint footprint = {};
@@ -107,14 +120,16 @@ Footprint SamplingAxis::Sample(int64_t x) const {
   double total = 0;
   for (auto cell = static_cast<int64_t>(std::floor(position - radius_));
        cell <= position + radius_; ++cell) {
-    const double weight = radius_ - std::abs(cell - position);
+    const double weight = Weight(std::abs(cell - position));
     const int64_t source = std::clamp<int64_t>(cell, 0, in_ - 1);
-    if (weight <= 0 || (exclude_outside_ && source != cell)) continue;
+    if (weight == 0 || (exclude_outside_ && source != cell)) continue;
     if (footprint.weights.empty()) footprint.first = source;
     footprint.weights.resize(source - footprint.first + 1);
     footprint.weights.back() += weight;
     total += weight;
   }
+  // What is left of a cubic filter inside the input may cancel.
+  if (std::abs(total) < 1e-9) return {Round(position), {1}};
   for (double& weight : footprint.weights) weight /= total;
   return footprint;
 }

@@ -12,7 +12,8 @@
 
 namespace tensord::resize {
 
-// Consecutive cells of the input. The weights are positive and sum to 1.
+// Consecutive cells of the input. The weights sum to 1. Those of a cubic filter
+// may be negative, or 0 for a cell that must not be read.
 struct Footprint {
   int64_t first;
   absl::InlinedVector<double, 2> weights;
@@ -47,6 +48,7 @@ class SamplingAxis {
   double Position(int64_t x) const;
   double Unscale(double x, Fraction scale) const;
   int64_t Round(double position) const;
+  double Weight(double distance) const;
 
   int64_t in_;
   int64_t out_;
@@ -55,7 +57,8 @@ class SamplingAxis {
 
   Fraction scale_;
 
-  double radius_ = 1;  // Of the triangular filter, in cells.
+  double radius_;  // Of the filter, in cells.
+  double cubic_coeff_a_;
   double roi_begin_ = 0;
   double roi_end_ = 1;
   ResizeMode mode_;

@@ -33,8 +33,11 @@ RowFilter Merge(const RowFilter& outer, const SamplingAxis& axis) {
         const RowFilter::Tap tap = outer.taps[i];
         auto row = static_cast<int32_t>(tap.row * axis.in() + footprint.first);
         for (const double weight : footprint.weights) {
-          merged.taps.push_back(
-              {row++, static_cast<float>(tap.weight * weight)});
+          if (weight != 0) {
+            merged.taps.push_back(
+                {row, static_cast<float>(tap.weight * weight)});
+          }
+          ++row;
         }
       }
       merged.max_taps = std::max(

@@ -154,7 +154,7 @@ HWY_INLINE void BlendColumnsOf(const float* in, const Windows& columns,
 #pragma GCC unroll 2
     for (int64_t tap = 0; tap < taps; ++tap, weights += hn::Lanes(d)) {
       const auto weight = hn::LoadU(d, weights);
-      const auto used = hn::Gt(weight, hn::Zero(d));  // 0 * NaN is not 0.
+      const auto used = hn::Ne(weight, hn::Zero(d));  // 0 * NaN is not 0.
       const float* cells = in + window.in + tap * pixel;
 #pragma GCC unroll 4
       for (int row = 0; row < kRows; ++row) {

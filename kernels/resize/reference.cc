@@ -103,7 +103,10 @@ class ReferenceKernel final : public Kernel {
     for (const double share : footprint.weights) {
       // With antialiasing, one element may read all of the input.
       if (stop.After(1)) return;
-      ForEachCell(stop, position, axis + 1, cell++, weight * share, visit);
+      if (share != 0) {
+        ForEachCell(stop, position, axis + 1, cell, weight * share, visit);
+      }
+      ++cell;
     }
   }
 

@@ -79,12 +79,21 @@ absl::Status CheckScales(const ResizeSpec& spec, const TensorType& input) {
 }
 
 absl::Status CheckMode(const ResizeSpec& spec, DType dtype) {
+  const bool cubic = spec.mode == ResizeMode::kCubic;
+  const double a = spec.cubic_coeff_a;
+  if (cubic && (std::isnan(a) || std::abs(a) > 4)) {
+    return Invalid("cubic_coeff_a: ", a, " must be from -4 to 4");
+  }
   if (spec.mode == ResizeMode::kNearest) {
-    if (spec.antialias) return Invalid("antialias: needs the linear mode");
-    if (spec.to_float32) return Invalid("to_float32: needs the linear mode");
+    if (spec.antialias) {
+      return Invalid("antialias: needs the linear or cubic mode");
+    }
+    if (spec.to_float32) {
+      return Invalid("to_float32: needs the linear or cubic mode");
+    }
   } else if (dtype == DType::kBool || (IsInteger(dtype) && Width(dtype) > 4)) {
-    return Invalid("mode: linear takes floats and integers of up to 32 bits, ",
-                   "not ", dtype);
+    return Invalid("mode: ", cubic ? "cubic" : "linear",
+                   " takes floats and integers of up to 32 bits, not ", dtype);
   }
   return absl::OkStatus();
 }

@@ -19,7 +19,7 @@
 
 namespace tensord {
 
-enum class ResizeMode { kNearest, kLinear };
+enum class ResizeMode { kNearest, kLinear, kCubic };
 
 // Where output position x of m lies in an input of length n.
 enum class ResizeCoordinates {
@@ -43,8 +43,9 @@ enum class ResizeArithmetic {
   kFloat32Scale,  // x / scale, as in ONNX Runtime.
 };
 
-// The meaning is that of ONNX's Resize. kNearest takes every type; kLinear
-// takes floats and integers of up to 32 bits, which it rounds to nearest.
+// The meaning is that of ONNX's Resize. kNearest takes every type. The others
+// take floats and integers of up to 32 bits, which they round to nearest and
+// saturate, once for all axes.
 // A cell that gets no weight has no effect, even if it is NaN, and an axis that
 // keeps its length at a scale of 1 is left alone unless it is cropped.
 struct ResizeSpec {
@@ -64,17 +65,21 @@ struct ResizeSpec {
   ResizeRounding rounding = ResizeRounding::kHalfDown;  // For kNearest.
   ResizeArithmetic arithmetic = ResizeArithmetic::kExact;
 
-  // For kLinear: widens the filter when shrinking, and gives no weight to the
-  // cells beyond an edge in place of repeating the edge.
+  // For kLinear and kCubic: widens the filter when shrinking, and gives no
+  // weight to the cells beyond an edge in place of repeating the edge.
   bool antialias = false;
   bool exclude_outside = false;
+
+  // For kCubic: the slope of Keys' filter at a distance of 1, from -4 to 4.
+  double cubic_coeff_a = -0.75;
 
   // For kCrop: one for each axis, and what a position outside the input gives.
   std::vector<double> roi_begin;
   std::vector<double> roi_end;
   double extrapolation_value = 0;
 
-  // For kLinear: gives FLOAT32, as if the input had been cast to it first.
+  // For kLinear and kCubic: gives FLOAT32, as if the input had been cast to it
+  // first.
   bool to_float32 = false;
 
   // If not empty, the result is only this box of the output.

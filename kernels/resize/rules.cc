@@ -8,11 +8,12 @@ namespace tensord {
 
 Attributes AttributesOf(const ResizeSpec& spec) {
   const auto& [shape, scales, mode, coordinates, rounding, arithmetic,
-               antialias, exclude_outside, roi_begin, roi_end,
+               antialias, exclude_outside, cubic_coeff_a, roi_begin, roi_end,
                extrapolation_value, to_float32, part_begin, part_shape] = spec;
   Attributes all;
   all.Ints("shape", shape).Reals("scales", scales);
-  all.Choice("mode", mode, "NEAREST LINEAR");
+  all.Choice("mode", mode, "NEAREST LINEAR CUBIC");
+  if (mode == ResizeMode::kCubic) all.Real("cubic_coeff_a", cubic_coeff_a);
   all.Choice("coordinates", coordinates,
              "HALF_PIXEL HALF_PIXEL_SYMMETRIC PYTORCH_HALF_PIXEL ALIGN_CORNERS "
              "ASYMMETRIC HALF_PIXEL_FOR_NEAREST CROP");
@@ -61,7 +62,7 @@ bool Shrinks(const ResizeSpec& spec, const TensorType& input) {
 bool HoistOverTranspose(ResizeSpec& spec, DimsView perm,
                         const TensorType& input) {
   // Blending in another order could round an integer's half the other way.
-  const bool rounds = spec.mode == ResizeMode::kLinear &&
+  const bool rounds = spec.mode != ResizeMode::kNearest &&
                       !IsFloat(input.dtype) && !spec.to_float32;
   if (rounds || !spec.part_shape.empty() ||
       spec.coordinates == ResizeCoordinates::kCrop) {

@@ -1,4 +1,4 @@
-// Resize.
+// Resize, and Upsample, which came before it.
 
 #include <algorithm>
 #include <cmath>
@@ -37,12 +37,12 @@ absl::Status ApplyScales(const std::vector<double>& scales, DimsView axes,
 }
 
 // A scale such as 1.05 may leave a length as it is. ONNX Runtime then copies
-// the input if no length changes, and PyTorch's linear mode skips each such
-// axis.
+// the input if no length changes, and PyTorch's linear and antialiased modes
+// skip each such axis.
 void DropIdleScales(DimsView input, ResizeSpec& spec) {
   using enum ResizeCoordinates;
   const bool by_axis =
-      spec.mode == ResizeMode::kLinear &&
+      (spec.mode == ResizeMode::kLinear || spec.antialias) &&
       (spec.coordinates == kHalfPixel || spec.coordinates == kPytorchHalfPixel);
   if (!by_axis && DimsView(spec.shape) != input) return;
   for (size_t axis = 0; axis < input.size(); ++axis) {
@@ -108,6 +108,27 @@ ResizeArithmetic ChooseArithmetic(const ResizeSpec& spec, bool by_scales) {
   }
 }
 
+// Pillow and PyTorch resize the width of an 8-bit image first, and saturate
+// before they resize its height. That shows where a cubic filter overshoots.
+Expr ResizeEachAxis(const NodeContext& context, const ResizeSpec& whole) {
+  // So that errors are in terms of the whole.
+  ABSL_RETURN_IF_ERROR(InferTypes(whole, {context.type()}).status());
+  Expr y = context.input();
+  ResizeSpec step = whole;
+  step.shape = context.type().shape;
+  for (size_t axis = step.shape.size(); axis-- > 0;) {
+    const double scale = whole.scales.empty() ? 1 : whole.scales[axis];
+    if (step.shape[axis] == whole.shape[axis] && scale == 1) continue;
+    step.shape[axis] = whole.shape[axis];
+    if (!whole.scales.empty()) {
+      step.scales.assign(step.shape.size(), 1);
+      step.scales[axis] = scale;
+    }
+    y = context.Add(step, {y});
+  }
+  return y;
+}
+
 Expr Resize(const NodeContext& context) {
   using enum Aspect;
   using enum ResizeCoordinates;
@@ -115,7 +136,7 @@ Expr Resize(const NodeContext& context) {
   using enum ResizeRounding;
   ResizeSpec spec{
       .shape = context.type().shape,
-      .mode = context.Choice("mode", {kNearest, kLinear}),
+      .mode = context.Choice("mode", {kNearest, kLinear, kCubic}),
       .coordinates = context.Choice(
           "coordinate_transformation_mode",
           {kHalfPixel, kHalfPixelSymmetric, kPytorchHalfPixel, kAlignCorners,
@@ -123,7 +144,8 @@ Expr Resize(const NodeContext& context) {
       .rounding =
           context.Choice("nearest_mode", {kHalfDown, kHalfUp, kFloor, kCeil}),
       .antialias = context.Flag("antialias"),
-      .exclude_outside = context.Flag("exclude_outside")};
+      .exclude_outside = context.Flag("exclude_outside"),
+      .cubic_coeff_a = context.Real("cubic_coeff_a", -0.75)};
 
   ABSL_ASSIGN_OR_RETURN(Dims axes, context.IntsOf("axes"));
   if (axes.empty()) axes = Sequence(0, spec.shape.size());
@@ -144,19 +166,34 @@ Expr Resize(const NodeContext& context) {
   if (spec.coordinates == kCrop) {
     ABSL_RETURN_IF_ERROR(ApplyRoi(context, axes, spec));
   }
-  if (context.opset() == 10) {
+  if (context.node().op->since <= 10) {
     // Its text leaves positions open; this is what its tests expect.
     spec.coordinates = kAsymmetric;
     spec.rounding = std::ranges::max(scales) > 1 ? kFloor : kCeil;
   }
   spec.arithmetic = ChooseArithmetic(spec, /*by_scales=*/sizes.empty());
+  if (spec.mode == kCubic && spec.antialias && spec.coordinates != kCrop &&
+      context.type().dtype == DType::kUint8) {
+    return ResizeEachAxis(context, spec);
+  }
   return context.Add(std::move(spec), {context.input()});
 }
 
+Expr Upsample(const NodeContext& context) {
+  ABSL_ASSIGN_OR_RETURN(const auto scales, context.RealsOf("scales"));
+  ABSL_RETURN_IF_ERROR(
+      CheckLength("scales", scales.size(), context.type().rank()));
+  for (const double scale : scales) {
+    if (scale < 1) return Invalid("scales: ", scale, " is below 1");
+  }
+  return Resize(context);
+}
+
 constexpr OpSchema kResizeTable[] = {
+    {"Upsample", 7, Upsample, "X scales", "mode:nearest|linear scales:floats"},
     {"Resize", 10, Resize, "X scales", "mode:nearest|linear"},
     {"Resize", 11, Resize, "X roi? scales? sizes?",
-     "mode:nearest|linear antialias:int axes:ints exclude_outside:int "
+     "mode:nearest|linear|cubic antialias:int axes:ints exclude_outside:int "
      "extrapolation_value:float cubic_coeff_a:float "
      "keep_aspect_ratio_policy:stretch|not_larger|not_smaller "
      "nearest_mode:round_prefer_floor|round_prefer_ceil|floor|ceil "

@@ -23,6 +23,8 @@ const std::vector<const OpSchema*>& Operators() {
              ArithmeticOperators(),
              ActivationOperators(),
              ResizeOperators(),
+             SignalOperators(),
+             ConvTransposeOperators(),
              ProductOperators(),
              QuantizeOperators(),
              QLinearOperators(),

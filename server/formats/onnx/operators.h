@@ -54,6 +54,8 @@ absl::Span<const OpSchema> MovementOperators();
 absl::Span<const OpSchema> ArithmeticOperators();
 absl::Span<const OpSchema> ActivationOperators();
 absl::Span<const OpSchema> ResizeOperators();
+absl::Span<const OpSchema> SignalOperators();
+absl::Span<const OpSchema> ConvTransposeOperators();
 absl::Span<const OpSchema> ProductOperators();
 absl::Span<const OpSchema> QuantizeOperators();
 absl::Span<const OpSchema> QLinearOperators();

@@ -32,7 +32,8 @@ constexpr std::pair<ShapeRule, std::string_view> kShapeRules[] = {
     {ShapeRule::kFixedAxes, "PRelu Dropout"},
     {ShapeRule::kJoin, "Concat Gather"},
     {ShapeRule::kFixedRank,
-     "Conv MaxPool AveragePool LpPool Resize Reshape Expand Slice Split"},
+     "MaxPool AveragePool LpPool Resize Upsample Reshape Expand Slice Split"},
+    {ShapeRule::kFixedRank, "Conv ConvTranspose DFT STFT"},
     {ShapeRule::kFixedAxes,
      "Pad Transpose ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd "
      "ReduceL1 ReduceL2 ReduceSumSquare ReduceLogSum ReduceLogSumExp ArgMax "

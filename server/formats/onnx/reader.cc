@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "server/formats/common/file.h"
 #include "server/formats/common/ports.h"
+#include "server/formats/onnx/functions.h"
 #include "server/formats/onnx/lower.h"
 #include "server/formats/onnx/outline.h"
 #include "server/formats/onnx/parse.h"
@@ -61,6 +62,7 @@ absl::StatusOr<std::unique_ptr<const Model>> Read(
   google::protobuf::Arena arena;
   auto& model = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
   ABSL_ASSIGN_OR_RETURN(const SkippedFields skipped, Parse(file, model));
+  ABSL_RETURN_IF_ERROR(InlineFunctions(model));
   ABSL_ASSIGN_OR_RETURN(const int opset, CheckSupport(model));
   TensorProtoReader tensors(file, skipped);
   ABSL_ASSIGN_OR_RETURN(Translation translation,

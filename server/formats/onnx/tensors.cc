@@ -69,6 +69,16 @@ std::optional<DType> ToDType(int64_t code) {
 }
 
 absl::StatusOr<Constant> TensorProtoReader::Read(const TensorProto& tensor) {
+  if (const auto found = read_.find(&tensor); found != read_.end()) {
+    return found->second;
+  }
+  ABSL_ASSIGN_OR_RETURN(Constant constant, ReadAnew(tensor));
+  read_.emplace(&tensor, constant);
+  return constant;
+}
+
+absl::StatusOr<Constant> TensorProtoReader::ReadAnew(
+    const TensorProto& tensor) {
   const std::optional<DType> dtype = ToDType(tensor.data_type());
   if (!dtype) return Invalid("it has no element type");
   const TensorType type{*dtype, {tensor.dims().begin(), tensor.dims().end()}};

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "onnx/onnx_pb.h"
 #include "server/formats/common/file.h"
@@ -26,9 +27,11 @@ class TensorProtoReader {
   TensorProtoReader(const InputFile& model, const SkippedFields& skipped)
       : model_(model), skipped_(skipped), bytes_(model.size()) {}
 
+  // Reading a message again, as for each call of a function, takes no memory.
   absl::StatusOr<Constant> Read(const onnx::TensorProto& tensor);
 
  private:
+  absl::StatusOr<Constant> ReadAnew(const onnx::TensorProto& tensor);
   std::optional<FileRange> FindSkipped(const onnx::TensorProto& tensor,
                                        DType dtype) const;
   absl::StatusOr<Constant> ReadExternal(const onnx::TensorProto& tensor,
@@ -37,6 +40,7 @@ class TensorProtoReader {
   const InputFile& model_;
   const SkippedFields& skipped_;
   int64_t bytes_;
+  absl::flat_hash_map<const onnx::TensorProto*, Constant> read_;
 
   // The last file of external data, which most tensors share.
   std::string location_;

@@ -31,9 +31,7 @@ def is_promised(model):
     graph = model.graph
     ports = [*graph.input, *graph.output]
     return all(port.type.tensor_type.elem_type in TYPES for port in ports) and all(
-        node.op_type in LISTED
-        and node.domain in ("", "ai.onnx")
-        and all(attribute.s != b"cubic" for attribute in node.attribute)
+        node.op_type in LISTED and node.domain in ("", "ai.onnx")
         for node in nodes(graph)
     )
 

@@ -1,11 +1,13 @@
-"""Resize against recorded answers of PyTorch and ONNX Runtime."""
+"""Resize against Pillow, and recorded answers of PyTorch and ONNX Runtime."""
 
 import json
 import math
 
 import numpy as np
+import pytest
 from harness import DATA
-from harness.inference import Client, publish
+from harness.inference import Client, assert_close, publish
+from PIL import Image
 
 
 def test_sizes_scales_and_modes(start_server, tmp_path):
@@ -30,3 +32,31 @@ def test_sizes_scales_and_modes(start_server, tmp_path):
         ):
             wrong.append(problem)
     assert not wrong, f"{len(wrong)} of {len(problems)}, such as {wrong[:5]}"
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "atol"), [("float", np.float32, 2e-4), ("uint8", np.uint8, 1)]
+)
+def test_bicubic_is_pillows(start_server, tmp_path, name, dtype, atol):
+    graph = f"""g ({name}[h, w] x, int64[2] to) => ({name}[] y) {{
+      y = Resize <mode = "cubic", antialias = 1, cubic_coeff_a = -0.5,
+                  exclude_outside = 1> (x, "", "", to)
+    }}"""
+    publish(tmp_path / "bicubic", graph)
+    client = Client(start_server(f"--model-repository={tmp_path}"))
+    rng = np.random.default_rng(1)
+    for shape, to in [*rng.integers(1, 70, (60, 2, 2)), [(480, 640), (224, 298)]]:
+        x = rng.choice([0, 100, 255], shape).astype(dtype)  # Edges overshoot.
+        image = Image.fromarray(x).resize(tuple(to[::-1]), Image.Resampling.BICUBIC)
+        got = client.call("bicubic", {"x": x, "to": to})["y"]
+        assert_close(got, np.asarray(image), atol)
+
+
+def test_upsample_takes_its_scales_as_an_attribute(start_server, tmp_path):
+    graph = """g (float[2, 2] x) => (float[] y) {
+      y = Upsample <scales = [1.0, 2.0], mode = "linear"> (x)
+    }"""
+    publish(tmp_path / "old", graph, opset=7)
+    client = Client(start_server(f"--model-repository={tmp_path}"))
+    got = client.call("old", {"x": np.float32([[0, 2], [8, 4]])})["y"]
+    assert_close(got, np.float32([[0, 1, 2, 2], [8, 6, 4, 4]]))

@@ -12,7 +12,9 @@
 #include "kernels/copy/gather.h"
 #include "kernels/copy/view.h"
 #include "kernels/core/stop_check.h"
+#include "kernels/dft/dft.h"
 #include "kernels/elementwise/elementwise.h"
+#include "kernels/overlap_add/overlap_add.h"
 #include "kernels/pad/pad.h"
 #include "kernels/pool/pool.h"
 #include "kernels/reduce/reduce.h"
@@ -200,6 +202,15 @@ TEST(StopTest, Resizes) {
       ResizeSpec{
           .shape = {1, 1}, .mode = ResizeMode::kLinear, .antialias = true},
       {image});
+}
+
+TEST(StopTest, OverlapAddIntoOneTile) {
+  ExpectStops(OverlapAddSpec{{2047}, {1}, {1}, {0}},
+              {Any(kFloat32, {1, 1024, 1024, 1})});
+}
+
+TEST(StopTest, FourierTransformOfAPrimeLength) {
+  ExpectStops(DftSpec{}, {Any(kFloat32, {1031, 1})});
 }
 
 // A tile has all of every axis but the first, so each of these is one task.

@@ -9,6 +9,7 @@
 #include "gmock/gmock.h"
 #include "gtest/gtest.h"
 #include "kernels/copy/concat.h"
+#include "kernels/dft/dft.h"
 #include "kernels/pad/pad.h"
 #include "kernels/pool/pool.h"
 #include "kernels/resize/resize.h"
@@ -166,13 +167,18 @@ TEST(TableBytesTest, Resizes) {
   for (int done = 0; done < 200 && !HasFailure();) {
     const TensorType type = AnyType(rng, Uniform(rng, 1, 3), 8);
     ResizeSpec spec = {
-        .mode = OneOf(rng, {ResizeMode::kNearest, ResizeMode::kLinear}),
+        .mode = OneOf(rng, {ResizeMode::kNearest, ResizeMode::kLinear,
+                            ResizeMode::kCubic}),
         .antialias = Uniform(rng, 0, 1) == 0};
     for (const int64_t length : type.shape) {
       spec.shape.push_back(OneOf(rng, {length, AnyLength(rng, 8)}));
     }
     done += ExpectBounded(spec, {type});
   }
+}
+
+TEST(TableBytesTest, FourierTransforms) {
+  EXPECT_TRUE(ExpectBounded(DftSpec{}, {{kFloat32, {DftSpec::kMaxLength, 1}}}));
 }
 
 TEST(TableBytesTest, Concatenations) {

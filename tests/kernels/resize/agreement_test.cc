@@ -1,5 +1,6 @@
 // The vector kernels against the reference, on random problems.
 
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
@@ -51,7 +52,7 @@ void ExpectSameBits(const TestTensor& got, const TestTensor& want) {
 }
 
 // An integer may round the other way only where it is all but a tie.
-void CompareLinear(const ResizeSpec& spec, const TestTensor& input) {
+void CompareBlend(const ResizeSpec& spec, const TestTensor& input) {
   const DType dtype = input.type().dtype;
   const double range = IsFloat(dtype) ? 1 : std::exp2(8 * Width(dtype));
   const double slack = 2e-6 * range;
@@ -65,7 +66,13 @@ void CompareLinear(const ResizeSpec& spec, const TestTensor& input) {
   }
   const TestTensor wide =
       TestTensor::Of({DType::kFloat64, input.type().shape}, input.values());
-  const TestTensor exact = RunKernel(spec, {wide}, {Backend::kReference})[0];
+  TestTensor exact = RunKernel(spec, {wide}, {Backend::kReference})[0];
+  // A cubic filter overshoots.
+  const bool is_unsigned = dtype == DType::kUint8 || dtype == DType::kUint16;
+  const double low = is_unsigned ? 0 : -range / 2;
+  for (int64_t i = 0; i < exact.type().elements(); ++i) {
+    exact.Set(i, std::clamp(exact.at(i), low, low + range - 1));
+  }
   CompareWithReference(
       spec, {input}, [&](const TestTensor& got, const TestTensor&) {
         EXPECT_TRUE(Close(TestTensor::Of(exact.type(), got.values()), exact, 0,
@@ -84,31 +91,35 @@ TEST(ResizeAgreement, NearestMovesBits) {
   }
 }
 
-TEST(ResizeAgreement, Linear) {
+void CompareRandomBlends(ResizeMode mode, int trials) {
   using enum DType;
   Rng rng(2);
-  for (int trial = 0; trial < 500; ++trial) {
+  for (int trial = 0; trial < trials; ++trial) {
     TensorType type = {
         OneOf(rng, {kFloat32, kFloat32, kFloat32, kUint8, kUint8, kInt8,
                     kUint16, kInt16, kInt32, kFloat16, kBfloat16})};
     ResizeSpec spec = RandomSpec(rng, type.shape);
-    spec.mode = ResizeMode::kLinear;
+    spec.mode = mode;
     spec.antialias = Uniform(rng, 0, 2) == 0;
     spec.exclude_outside = Uniform(rng, 0, 1) == 0;
     spec.to_float32 = Uniform(rng, 0, 2) == 0;
     SCOPED_TRACE(absl::StrCat(ToString(type), " to ", ToString(spec.shape)));
     TestTensor input = TestTensor::Random(type, rng);
     if (IsFloat(type.dtype) && trial % 2 == 0) input.SprinkleSpecials(rng);
-    CompareLinear(spec, input);
+    CompareBlend(spec, input);
   }
 }
+
+TEST(ResizeAgreement, Linear) { CompareRandomBlends(ResizeMode::kLinear, 500); }
+TEST(ResizeAgreement, Cubic) { CompareRandomBlends(ResizeMode::kCubic, 250); }
 
 TEST(ResizeAgreement, APartIsABoxOfTheWhole) {
   Rng rng(4);
   for (int trial = 0; trial < 200; ++trial) {
     TensorType type;
     ResizeSpec spec = RandomSpec(rng, type.shape);
-    spec.mode = OneOf(rng, {ResizeMode::kNearest, ResizeMode::kLinear});
+    spec.mode = OneOf(
+        rng, {ResizeMode::kNearest, ResizeMode::kLinear, ResizeMode::kCubic});
     const TestTensor input = TestTensor::Random(type, rng);
     const TestTensor whole = RunKernel(spec, {input})[0];
 
@@ -140,8 +151,9 @@ TEST(ResizeAgreement, TablesStayWithinWhatWasInferred) {
     TensorType type = {OneOf(
         rng, {DType::kUint8, DType::kInt16, DType::kFloat32, DType::kFloat64})};
     ResizeSpec spec = RandomSpec(rng, type.shape);
-    spec.mode = OneOf(rng, {ResizeMode::kNearest, ResizeMode::kLinear});
-    spec.antialias = spec.mode == ResizeMode::kLinear && trial % 2 == 0;
+    spec.mode = OneOf(
+        rng, {ResizeMode::kNearest, ResizeMode::kLinear, ResizeMode::kCubic});
+    spec.antialias = spec.mode != ResizeMode::kNearest && trial % 2 == 0;
     SCOPED_TRACE(absl::StrCat(ToString(type), " to ", ToString(spec.shape)));
     const int64_t inferred = InferTypes(spec, {type}).value().table_bytes;
     const auto check = [&](Backend backend) {
@@ -160,18 +172,18 @@ TEST(ResizeAgreement, ImagesOfSeveralTasks) {
   CompareWithReference(spec, {image}, ExpectSameBits);
   spec.mode = ResizeMode::kLinear;
   spec.shape = {2, 190, 101, 3};
-  CompareLinear(spec, image);
+  CompareBlend(spec, image);
   spec.to_float32 = true;
   spec.shape = {2, 101, 137, 3};
-  CompareLinear(spec, image);
+  CompareBlend(spec, image);
 }
 
 TEST(ResizeAgreement, WideFiltersKeepAConstant) {
   for (const int64_t length : {500, 100'000}) {
     const TestTensor tenths = TestTensor::Of({DType::kFloat32, {length}},
                                              std::vector<double>(length, 0.1));
-    CompareLinear(
-        {.shape = {2}, .mode = ResizeMode::kLinear, .antialias = true}, tenths);
+    CompareBlend({.shape = {2}, .mode = ResizeMode::kLinear, .antialias = true},
+                 tenths);
   }
 }
 

@@ -138,6 +138,18 @@ TEST(Resize, AntialiasRepeatsOrExcludesTheEdge) {
   ExpectVector(spec, {7, 0, 0, 56}, {3, 24});
 }
 
+TEST(Resize, CubicOvershootsAndIntegersSaturate) {
+  // Half-way between cells, the weights are -1, 9, 9 and -1 sixteenths.
+  ResizeSpec spec = {
+      .mode = kCubic, .coordinates = kAlignCorners, .cubic_coeff_a = -0.5};
+  ExpectVector(spec, {0, 0, 16, 16}, {0, -1, 0, 8, 16, 17, 16});
+  ExpectVector(spec, {0, 0, 254, 254}, {0, 0, 0, 127, 254, 255, 254},
+               DType::kUint8);
+  ExpectVector(spec, {1, NAN, 3}, {1, NAN, NAN, NAN, 3});
+  spec.exclude_outside = true;
+  ExpectVector(spec, {0, 0, 17}, {0, -1, 0, 9, 17});
+}
+
 TEST(Resize, CropsMirrorsAndExtrapolates) {
   ResizeSpec spec = {.mode = kLinear,
                      .coordinates = kCrop,
@@ -201,6 +213,8 @@ TEST(Resize, NamesTheFieldInErrors) {
               StartsWith("antialias:"));
   EXPECT_THAT(Error({.shape = {2}, .mode = kLinear}, {DType::kInt64, {4}}),
               StartsWith("mode: linear takes"));
+  EXPECT_EQ(Error({.shape = {2}, .mode = kCubic, .cubic_coeff_a = 5}),
+            "cubic_coeff_a: 5 must be from -4 to 4");
   EXPECT_EQ(Error({.shape = {2}, .coordinates = kCrop}),
             "roi: 0 values given for rank 1");
   EXPECT_THAT(Error({.shape = {2},

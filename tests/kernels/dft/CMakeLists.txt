@@ -1,0 +1,1 @@
+tensord_test(kernels_dft tests_kernels_support)

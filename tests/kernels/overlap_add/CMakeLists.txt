@@ -1,0 +1,1 @@
+tensord_test(kernels_overlap_add tests_kernels_support)
