@@ -10,17 +10,18 @@ Reservation::~Reservation() {
 
 absl::StatusOr<Reservation> MemoryBudget::Reserve(int64_t bytes,
                                                   int64_t overdraft) {
-  if (bytes > capacity_ + overdraft) {
+  const int64_t capacity = capacity_;
+  if (bytes > capacity + overdraft) {
     return absl::ResourceExhaustedError(absl::StrCat(
         "memory: the request's tensors take ", bytes,
-        " bytes, over the limit of ", capacity_, " (--memory-budget)"));
+        " bytes, over the limit of ", capacity, " (--memory-budget)"));
   }
   int64_t reserved = reserved_;
   do {
-    if (bytes > capacity_ + overdraft - reserved) {
+    if (bytes > capacity + overdraft - reserved) {
       return absl::UnavailableError(absl::StrCat(
           "memory: the request's tensors take ", bytes, " bytes, and only ",
-          std::max<int64_t>(capacity_ - reserved, 0), " of ", capacity_,
+          std::max<int64_t>(capacity - reserved, 0), " of ", capacity,
           " are free (--memory-budget); try again"));
     }
   } while (!reserved_.compare_exchange_weak(reserved, reserved + bytes));

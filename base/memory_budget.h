@@ -62,10 +62,13 @@ class MemoryBudget {
   int64_t capacity() const { return capacity_; }
   int64_t reserved() const { return reserved_; }
 
+  // What is reserved already stays so, even if it is now too much.
+  void set_capacity(int64_t capacity) { capacity_ = capacity; }
+
  private:
   friend class Reservation;
 
-  const int64_t capacity_;
+  std::atomic<int64_t> capacity_;
   std::atomic<int64_t> reserved_ = 0;
 };
 

@@ -77,6 +77,22 @@ class Flags {
         });
   }
 
+  // A count that may be written as 5e10.
+  void LargeCount(const std::string& name, int64_t& value,
+                  const std::string& help) {
+    Add(name, "N", absl::StrCat(value), help,
+        "a number from 1 to 1e18, such as 5e10",
+        [&value](const std::string& text) {
+          double number = 0;
+          if (!absl::SimpleAtod(text, &number) ||
+              !(number >= 1 && number <= 1e18)) {
+            return false;
+          }
+          value = static_cast<int64_t>(number);
+          return true;
+        });
+  }
+
   void Duration(const std::string& name, Clock::duration& value,
                 const std::string& help) {
     Add(name, "TIME", absl::FormatDuration(absl::FromChrono(value)), help,
@@ -174,6 +190,11 @@ void Declare(CLI::App& app, ServerOptions& options) {
                  "How long a free worker waits for a fuller batch");
   flags.Size("--max-tensor-size", executor.limits.max_tensor_bytes, 2040 * kMiB,
              "Of any tensor; by default 256MiB, or half the budget if less");
+  flags.LargeCount("--max-work", executor.limits.max_work,
+                   "Of a request, in elements or 32 multiply-adds");
+  flags.Size(
+      "--memory-limit", executor.memory_limit, kMiB << 24,
+      "For models and requests; by default the container's or machine's");
   flags.Size("--memory-budget", executor.memory_budget, kMiB << 24,
              "For the tensors of all requests; by default a third of the "
              "memory limit");
@@ -218,7 +239,7 @@ std::variant<ServerOptions, int> ParseFlags(int argc, const char* const* argv) {
   const CgroupLimits limits = ReadCgroupLimits();
   ServerOptions options;
   options.executor.threads = UsableCpus(limits);
-  options.executor.memory_budget = UsableMemory(limits) / 3;
+  options.executor.memory_limit = UsableMemory(limits);
 
   CLI::App app("A gRPC server for the tensor work around a model.", "tensord");
   app.set_version_flag("--version", "tensord " TENSORD_VERSION);
@@ -229,6 +250,9 @@ std::variant<ServerOptions, int> ParseFlags(int argc, const char* const* argv) {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : 2;
+  }
+  if (app.count("--memory-budget") == 0) {
+    options.executor.memory_budget = options.executor.memory_limit / 3;
   }
   if (app.count("--max-tensor-size") == 0) {
     int64_t& bytes = options.executor.limits.max_tensor_bytes;

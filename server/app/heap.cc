@@ -16,6 +16,8 @@ void KeepHeapPages(int threads) {
   mallopt(M_ARENA_MAX, std::clamp(threads / 2, 1, 8));
 }
 
+void ReturnFreePages() { malloc_trim(0); }
+
 void Trimmer::Tick(Clock::time_point now, int64_t activity) {
   using namespace std::chrono_literals;
   if (now - last_look_ < 1s) return;
@@ -28,7 +30,7 @@ void Trimmer::Tick(Clock::time_point now, int64_t activity) {
   }
   last_trim_ = now;
   activity_at_trim_ = activity;
-  malloc_trim(0);
+  ReturnFreePages();
 }
 
 }  // namespace tensord

@@ -12,6 +12,9 @@ namespace tensord {
 // cost of a large request. Call it before any thread starts.
 void KeepHeapPages(int threads);
 
+// Gives them back now, as after loading a model.
+void ReturnFreePages();
+
 // Gives kept memory back to the system once it is no longer being reused.
 class Trimmer {
  public:

@@ -24,12 +24,9 @@ absl::StatusOr<Address> ListenOn(std::string_view text,
 }  // namespace
 
 int64_t MaxMessageBytes(const ServerOptions& options) {
-  // Elements that travel as wider numbers outgrow their tensor, so a
-  // message may be somewhat larger than the budget and still fit.
-  constexpr int64_t kSlack = 32 << 20;
-  return std::min(options.executor.limits.max_tensor_bytes,
-                  options.executor.memory_budget + kSlack) +
-         int64_t{wire::kMaxHeaderBytes};
+  return rpc::LargestMessage(options.executor.memory_budget,
+                             options.executor.limits.max_tensor_bytes +
+                                 int64_t{wire::kMaxHeaderBytes});
 }
 
 absl::Status Listen(const ServerOptions& options, rpc::Transport& transport) {

@@ -47,9 +47,13 @@ absl::Status Server::Start() {
       .path = options_.model_repository,
       .lone_name = options_.model_name,
       .poll_interval = options_.repository_poll,
-      .compile = [this](std::unique_ptr<const Model> model) {
-        return CompiledModel::Create(std::move(model), executor_);
-      }};
+      .compile =
+          [this](std::unique_ptr<const Model> model) {
+            auto compiled = CompiledModel::Create(std::move(model), executor_);
+            ReturnFreePages();
+            return compiled;
+          },
+      .memory = &executor_.model_memory()};
   ABSL_ASSIGN_OR_RETURN(
       repository_, Repository::Open(std::move(repository), metrics_),
       _.SetPrepend() << "--model-repository=" << options_.model_repository
@@ -73,7 +77,7 @@ absl::Status Server::Tick() {
     transport_->SetServing(ready());
     LOG(INFO) << "ready, with " << options_.executor.threads
               << " workers and a memory budget of "
-              << (options_.executor.memory_budget >> 20) << " MiB";
+              << (executor_.budget().capacity() >> 20) << " MiB";
   }
   transport_->SetServing(ready());
   transport_->Sweep();

@@ -1,6 +1,7 @@
 #include "server/runtime/compiled_model.h"
 
 #include <algorithm>
+#include <numeric>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -12,6 +13,7 @@
 #include "base/quote.h"
 #include "server/formats/common/trial.h"
 #include "server/graph/ir/builder.h"
+#include "server/runtime/likely_inputs.h"
 
 namespace tensord {
 namespace {
@@ -76,6 +78,25 @@ class CompiledModel::ModelRecipe final : public Recipe {
     return recipe;
   }
 
+  // For every output. Whatever could be a shape input holds ones.
+  static ModelRecipe ForWarmUp(const CompiledModel& owner,
+                               std::vector<StepTask::Input> inputs) {
+    ModelRecipe recipe;
+    recipe.owner_ = owner.shared_from_this();
+    recipe.inputs_ = std::move(inputs);
+    recipe.outputs_.resize(owner.signature().outputs.size());
+    std::iota(recipe.outputs_.begin(), recipe.outputs_.end(), 0);
+    for (const StepTask::Input& input : recipe.inputs_) {
+      std::vector<std::byte>& elements = recipe.elements_.emplace_back(
+          MayBeShapeInput(input) ? input.type.bytes() : 0);
+      const DType dtype = input.type.dtype;
+      for (size_t at = 0; at < elements.size(); at += Width(dtype)) {
+        StoreScalar(1.0, dtype, &elements[at]).IgnoreError();  // It fits all.
+      }
+    }
+    return recipe;
+  }
+
   std::string Key() const override {
     return *PlanKey(owner_->key_prefix_, owner_->shape_inputs_, inputs_,
                     outputs_,
@@ -127,17 +148,32 @@ class CompiledModel::ModelRecipe final : public Recipe {
 absl::StatusOr<std::shared_ptr<const CompiledModel>> CompiledModel::Create(
     std::unique_ptr<const Model> model, Executor& executor) {
   ABSL_RETURN_IF_ERROR(TryModel(*model, executor.limits()));
-  return std::shared_ptr<CompiledModel>(
+  std::shared_ptr<const CompiledModel> compiled(
       new CompiledModel(std::move(model), executor));
+  ABSL_RETURN_IF_ERROR(compiled->WarmUp());
+  return compiled;
 }
 
 CompiledModel::CompiledModel(std::unique_ptr<const Model> model,
                              Executor& executor)
     : model_(std::move(model)),
       executor_(executor),
-      key_prefix_(NewKeyPrefix()) {}
+      key_prefix_(NewKeyPrefix()),
+      weights_(model_->account()) {}
 
 CompiledModel::~CompiledModel() { executor_.plans().Forget(key_prefix_); }
+
+// If every guess is wrong, the first request does this work.
+absl::Status CompiledModel::WarmUp() const {
+  for (std::vector<StepTask::Input>& inputs : LikelyInputs(signature())) {
+    const ModelRecipe recipe = ModelRecipe::ForWarmUp(*this, std::move(inputs));
+    if (executor_.plans().Prepare(recipe).ok()) break;
+    if (const MemoryAccount* account = model_->account()) {
+      ABSL_RETURN_IF_ERROR(account->refusal());
+    }
+  }
+  return absl::OkStatus();
+}
 
 void CompiledModel::Start(std::unique_ptr<StepTask> task, Jobs& jobs) const {
   const absl::StatusOr<std::string> key =

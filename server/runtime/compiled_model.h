@@ -23,7 +23,9 @@ namespace tensord {
 class CompiledModel final : public Step,
                             public std::enable_shared_from_this<CompiledModel> {
  public:
-  // Fails if no request could ever succeed. `executor` must outlive the result.
+  // Makes a first plan, and with it the weights that all plans share. Fails if
+  // no request could ever succeed, or the model's account has no room for
+  // those. `executor` must outlive the result.
   static absl::StatusOr<std::shared_ptr<const CompiledModel>> Create(
       std::unique_ptr<const Model> model, Executor& executor);
 
@@ -36,6 +38,8 @@ class CompiledModel final : public Step,
   class ModelRecipe;
 
   CompiledModel(std::unique_ptr<const Model> model, Executor& executor);
+
+  absl::Status WarmUp() const;
 
   const std::unique_ptr<const Model> model_;
   Executor& executor_;

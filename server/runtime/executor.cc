@@ -8,6 +8,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "server/runtime/memory/shares.h"
 
 namespace tensord {
 namespace {
@@ -22,6 +23,10 @@ std::vector<StageReport> Report(const Plan& plan,
          times.empty() ? Clock::duration() : times[reports.size()]});
   }
   return reports;
+}
+
+MemoryShares SharesOf(const Executor::Options& options) {
+  return {options.memory_limit, options.memory_budget};
 }
 
 }  // namespace
@@ -168,6 +173,8 @@ Executor::Executor(const Options& options, Metrics& metrics)
       metrics_(metrics),
       budget_(options.memory_budget),
       buffers_(options.memory_budget),
+      model_memory_(SharesOf(options).ForModels(),
+                    std::bind_front(&Executor::MakeRoomForModels, this)),
       plans_({.plan = {.backend = options.backend,
                        .threads = options.threads,
                        .budget = &budget_},
@@ -198,6 +205,12 @@ void Executor::Admit(std::shared_ptr<const Plan> plan,
   jobs.push_back(std::move(execution));
 }
 
+void Executor::MakeRoomForModels(int64_t bytes) {
+  const int64_t budget = SharesOf(options_).BudgetBeside(bytes);
+  budget_.set_capacity(budget);
+  buffers_.SetLimit(budget);
+}
+
 void Executor::ExportMetrics() {
   metrics_.Export("tensord_workers", "Worker threads.",
                   [this] { return options_.threads; });
@@ -212,6 +225,10 @@ void Executor::ExportMetrics() {
                   [this] { return budget_.reserved(); });
   metrics_.Export("tensord_pooled_bytes", "Spare buffers kept for reuse.",
                   [this] { return buffers_.spare_bytes(); });
+  metrics_.Export("tensord_model_bytes", "Memory that models take.",
+                  [this] { return model_memory_.total(); });
+  metrics_.Export("tensord_model_limit_bytes", "The most that they may take.",
+                  [this] { return model_memory_.capacity(); });
   metrics_.Export("tensord_plan_cache_hits_total", "Plans found in the cache.",
                   [this] { return plans_.stats().hits; });
   metrics_.Export("tensord_plan_cache_misses_total",

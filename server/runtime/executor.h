@@ -9,6 +9,7 @@
 
 #include "absl/status/statusor.h"
 #include "base/memory_budget.h"
+#include "base/model_memory.h"
 #include "kernels/core/kernel.h"
 #include "server/graph/ir/limits.h"
 #include "server/graph/plan/plan.h"
@@ -28,7 +29,8 @@ class Executor {
     Backend backend = Backend::kAuto;
     BatchOptions batch;
     Limits limits;
-    int64_t memory_budget = int64_t{1} << 30;
+    int64_t memory_budget = int64_t{1} << 30;  // See MemoryShares for both.
+    int64_t memory_limit = int64_t{1} << 60;
     int64_t max_queued = Scheduler::Options().max_queued;
   };
 
@@ -56,15 +58,20 @@ class Executor {
   MemoryBudget& budget() { return budget_; }
   BufferPool& buffers() { return buffers_; }
 
+  // The budget shrinks and grows with what this holds.
+  ModelMemory& model_memory() { return model_memory_; }
+
  private:
   class Execution;
 
+  void MakeRoomForModels(int64_t bytes);
   void ExportMetrics();
 
   const Options options_;
   Metrics& metrics_;
   MemoryBudget budget_;
   BufferPool buffers_;
+  ModelMemory model_memory_;
   PlanProvider plans_;
   Scheduler scheduler_;  // Last, since its jobs use all the others.
 };

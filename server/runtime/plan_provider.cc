@@ -28,7 +28,8 @@ class PlanProvider::Errand final : public Job {
 
   void Run(ThreadPool& pool, int /*batch_size*/) override {
     StoppablePool stoppable(pool, flight_->cancellation.requested);
-    const absl::StatusOr<std::shared_ptr<const Plan>> plan = Make(stoppable);
+    const absl::StatusOr<std::shared_ptr<const Plan>> plan =
+        provider_.Make(*recipe_, stoppable);
     const std::string key = recipe_->Key();
     if (plan.ok()) provider_.cache_.Insert(key, *plan);
     recipe_ = nullptr;  // Not before: its model's going must drop the plan.
@@ -55,17 +56,6 @@ class PlanProvider::Errand final : public Job {
   void Abandon(absl::Status) override {}
 
  private:
-  absl::StatusOr<std::shared_ptr<const Plan>> Make(ThreadPool& pool) const {
-    ABSL_ASSIGN_OR_RETURN(Graph graph,
-                          recipe_->Build(provider_.options_.limits));
-    PlanOptions options = provider_.options_.plan;
-    options.weights = recipe_->weights();
-    options.kernels = recipe_->kernels();
-    options.pool = &pool;
-    ABSL_ASSIGN_OR_RETURN(Plan plan, MakePlan(std::move(graph), options));
-    return std::make_shared<const Plan>(std::move(plan));
-  }
-
   PlanProvider& provider_;
   const std::string key_;
   std::shared_ptr<const Recipe> recipe_;
@@ -106,6 +96,13 @@ void PlanProvider::Await(std::shared_ptr<const Recipe> recipe,
   ++waiting_;
 }
 
+absl::Status PlanProvider::Prepare(const Recipe& recipe) {
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Plan> plan,
+                        Make(recipe, SerialPool()));
+  cache_.Insert(recipe.Key(), std::move(plan));
+  return absl::OkStatus();
+}
+
 void PlanProvider::Cancel(const Cancellation& cancellation) {
   std::vector<Waiter> leaving;
   std::vector<std::shared_ptr<Flight>> deserted;
@@ -127,6 +124,17 @@ void PlanProvider::Cancel(const Cancellation& cancellation) {
     waiter.Unreserve();
     waiter.task->Finish(Cancelled());
   }
+}
+
+absl::StatusOr<std::shared_ptr<const Plan>> PlanProvider::Make(
+    const Recipe& recipe, ThreadPool& pool) const {
+  ABSL_ASSIGN_OR_RETURN(Graph graph, recipe.Build(options_.limits));
+  PlanOptions options = options_.plan;
+  options.weights = recipe.weights();
+  options.kernels = recipe.kernels();
+  options.pool = &pool;
+  ABSL_ASSIGN_OR_RETURN(Plan plan, MakePlan(std::move(graph), options));
+  return std::make_shared<const Plan>(std::move(plan));
 }
 
 absl::Status PlanProvider::Reserve(int64_t key_bytes, Waiter& waiter) {

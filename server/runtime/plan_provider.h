@@ -68,6 +68,9 @@ class PlanProvider {
   void Await(std::shared_ptr<const Recipe> recipe, std::unique_ptr<Task> task,
              Jobs& jobs);
 
+  // Makes and caches a plan on this thread, before any task needs it.
+  absl::Status Prepare(const Recipe& recipe);
+
   // Finishes the tasks that wait with `cancellation`, once that is requested.
   void Cancel(const Cancellation& cancellation);
 
@@ -101,6 +104,8 @@ class PlanProvider {
 
   class Errand;
 
+  absl::StatusOr<std::shared_ptr<const Plan>> Make(const Recipe& recipe,
+                                                   ThreadPool& pool) const;
   absl::Status Reserve(int64_t key_bytes, Waiter& waiter);
   std::vector<Waiter> Land(const std::string& key, Flight& flight);
 

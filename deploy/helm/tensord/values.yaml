@@ -8,7 +8,8 @@ image:
 # Ignored while autoscaling is on.
 replicas: 2
 
-# The server sizes its workers and memory budget from the limits.
+# The server sizes its workers and memory budget from the limits. 1Gi holds up to
+# 768Mi of models, and a reload needs room for both versions.
 resources:
   requests:
     cpu: "2"

@@ -58,11 +58,4 @@ void InputFile::Close::operator()(std::FILE* stream) const {
   static_cast<void>(std::fclose(stream));  // Nothing was written.
 }
 
-absl::StatusOr<std::string> ReadModelFile(const std::filesystem::path& file,
-                                          int64_t max_bytes) {
-  ABSL_ASSIGN_OR_RETURN(const InputFile input, InputFile::Open(file));
-  ABSL_RETURN_IF_ERROR(input.CheckSize(max_bytes));
-  return input.ReadAll();
-}
-
 }  // namespace tensord::formats

@@ -48,10 +48,6 @@ class InputFile {
   int64_t size_;
 };
 
-// Opens, checks and reads a whole file, as above.
-absl::StatusOr<std::string> ReadModelFile(const std::filesystem::path& file,
-                                          int64_t max_bytes);
-
 }  // namespace tensord::formats
 
 #endif  // TENSORD_SERVER_FORMATS_COMMON_FILE_H_

@@ -4,12 +4,14 @@
 #define TENSORD_SERVER_FORMATS_COMMON_MODEL_H_
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "base/model_memory.h"
 #include "kernels/core/tensor_type.h"
 #include "server/formats/common/outline.h"
 #include "server/graph/ir/builder.h"
@@ -38,8 +40,9 @@ struct Signature {
 
 // Limits that every reader applies.
 inline constexpr int kMaxPorts = 64;  // Inputs, and outputs too.
-inline constexpr int64_t kMaxModelBytes = int64_t{1}
-                                          << 30;  // With external data.
+// Of a model's own file, since both formats count in 31 bits.
+inline constexpr int64_t kMaxFileBytes = int64_t{2047} << 20;
+inline constexpr int64_t kMaxExternalBytes = int64_t{8} << 30;
 
 // A model's shapes depend on its inputs', so it has no one graph: it builds one
 // for each set of input types. Immutable and thread-safe. It holds all that it
@@ -49,6 +52,9 @@ class Model {
   virtual ~Model() = default;
 
   const Signature& signature() const { return signature_; }
+
+  // Has been charged for the model's files. Null if nobody counts.
+  MemoryAccount* account() const { return account_.get(); }
 
   // Adds the model's operations to `builder` and returns a value for each
   // output. There is an entry of `inputs` for each input, which agrees with its
@@ -61,10 +67,13 @@ class Model {
   virtual formats::Outline MakeOutline() const { return {}; }
 
  protected:
-  explicit Model(Signature signature) : signature_(std::move(signature)) {}
+  explicit Model(Signature signature,
+                 std::unique_ptr<MemoryAccount> account = nullptr)
+      : signature_(std::move(signature)), account_(std::move(account)) {}
 
  private:
   Signature signature_;
+  std::unique_ptr<MemoryAccount> account_;
 };
 
 }  // namespace tensord

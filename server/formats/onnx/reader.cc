@@ -19,8 +19,8 @@ namespace {
 
 class OnnxModel final : public Model {
  public:
-  explicit OnnxModel(Translation translation)
-      : Model(std::move(translation.signature)),
+  OnnxModel(Translation translation, std::unique_ptr<MemoryAccount> account)
+      : Model(std::move(translation.signature), std::move(account)),
         program_(std::move(translation.program)) {}
 
   absl::StatusOr<Values> Build(absl::Span<const std::optional<Value>> inputs,
@@ -46,10 +46,11 @@ class OnnxModel final : public Model {
 };
 
 absl::StatusOr<SkippedFields> Parse(const InputFile& file,
+                                    MemoryAccount* account,
                                     onnx::ModelProto& model) {
   const bool is_text = file.path().extension() == ".onnxtxt";
-  ABSL_RETURN_IF_ERROR(
-      file.CheckSize(is_text ? kMaxTextBytes : kMaxModelBytes));
+  ABSL_RETURN_IF_ERROR(file.CheckSize(is_text ? kMaxTextBytes : kMaxFileBytes));
+  ABSL_RETURN_IF_ERROR(Charge(account, file.size()));
   if (!is_text) return ParseBinary(file, model);
   ABSL_ASSIGN_OR_RETURN(std::string text, file.ReadAll());
   ABSL_RETURN_IF_ERROR(ParseText(std::move(text), model));
@@ -57,25 +58,29 @@ absl::StatusOr<SkippedFields> Parse(const InputFile& file,
 }
 
 absl::StatusOr<std::unique_ptr<const Model>> Read(
-    const std::filesystem::path& path) {
+    const std::filesystem::path& path, ModelMemory* memory) {
   ABSL_ASSIGN_OR_RETURN(const InputFile file, InputFile::Open(path));
+  std::unique_ptr<MemoryAccount> account = OpenAccount(memory);
   google::protobuf::Arena arena;
   auto& model = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
-  ABSL_ASSIGN_OR_RETURN(const SkippedFields skipped, Parse(file, model));
+  ABSL_ASSIGN_OR_RETURN(const SkippedFields skipped,
+                        Parse(file, account.get(), model));
   ABSL_RETURN_IF_ERROR(InlineFunctions(model));
   ABSL_ASSIGN_OR_RETURN(const int opset, CheckSupport(model));
-  TensorProtoReader tensors(file, skipped);
+  TensorProtoReader tensors(file, skipped, account.get());
+  ABSL_RETURN_IF_ERROR(tensors.Expect(model.graph()));
   ABSL_ASSIGN_OR_RETURN(Translation translation,
                         Translate(model, opset, tensors));
-  return std::make_unique<OnnxModel>(std::move(translation));
+  return std::make_unique<OnnxModel>(std::move(translation),
+                                     std::move(account));
 }
 
 }  // namespace
 }  // namespace formats::onnx_format
 
 absl::StatusOr<std::unique_ptr<const Model>> ReadOnnxModel(
-    const std::filesystem::path& file) {
-  return formats::onnx_format::Read(file);
+    const std::filesystem::path& file, ModelMemory* memory) {
+  return formats::onnx_format::Read(file, memory);
 }
 
 }  // namespace tensord

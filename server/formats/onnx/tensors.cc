@@ -20,6 +20,14 @@ using onnx::TensorProto;
 
 static_assert(std::endian::native == std::endian::little);
 
+absl::StatusOr<TensorType> TypeOfProto(const TensorProto& tensor) {
+  const std::optional<DType> dtype = ToDType(tensor.data_type());
+  if (!dtype) return Invalid("it has no element type");
+  TensorType type{*dtype, {tensor.dims().begin(), tensor.dims().end()}};
+  ABSL_RETURN_IF_ERROR(Validate(type));
+  return type;
+}
+
 absl::Status CheckSize(const TensorType& type, std::string_view unit,
                        int64_t needed, int64_t given) {
   if (given == needed) return absl::OkStatus();
@@ -68,6 +76,16 @@ std::optional<DType> ToDType(int64_t code) {
   return kAllDTypes[found - kCodes];
 }
 
+absl::Status TensorProtoReader::Expect(const onnx::GraphProto& graph) {
+  int64_t bytes = 0;
+  for (const TensorProto& tensor : graph.initializer()) {
+    if (tensor.data_location() != TensorProto::EXTERNAL) continue;
+    const absl::StatusOr<TensorType> type = TypeOfProto(tensor);
+    if (type.ok()) bytes = SaturatingAdd(bytes, type->bytes());
+  }
+  return CountUpTo(bytes);
+}
+
 absl::StatusOr<Constant> TensorProtoReader::Read(const TensorProto& tensor) {
   if (const auto found = read_.find(&tensor); found != read_.end()) {
     return found->second;
@@ -79,11 +97,7 @@ absl::StatusOr<Constant> TensorProtoReader::Read(const TensorProto& tensor) {
 
 absl::StatusOr<Constant> TensorProtoReader::ReadAnew(
     const TensorProto& tensor) {
-  const std::optional<DType> dtype = ToDType(tensor.data_type());
-  if (!dtype) return Invalid("it has no element type");
-  const TensorType type{*dtype, {tensor.dims().begin(), tensor.dims().end()}};
-  ABSL_RETURN_IF_ERROR(Validate(type));
-
+  ABSL_ASSIGN_OR_RETURN(const TensorType type, TypeOfProto(tensor));
   if (tensor.data_location() == TensorProto::EXTERNAL) {
     return ReadExternal(tensor, type);
   }
@@ -93,11 +107,11 @@ absl::StatusOr<Constant> TensorProtoReader::ReadAnew(
       std::memcpy(out, raw.data(), raw.size());
     });
   }
-  if (const std::optional<FileRange> range = FindSkipped(tensor, *dtype)) {
+  if (const std::optional<FileRange> range = FindSkipped(tensor, type.dtype)) {
     ABSL_RETURN_IF_ERROR(CheckSize(type, "bytes", type.bytes(), range->size));
     return FromFile(type, model_, range->offset);
   }
-  switch (*dtype) {
+  switch (type.dtype) {
     case DType::kFloat32:
       return FromEntries(type, tensor.float_data());
     case DType::kFloat64:
@@ -138,9 +152,8 @@ absl::StatusOr<Constant> TensorProtoReader::ReadExternal(
     }
   }
   ABSL_RETURN_IF_ERROR(CheckSize(type, "bytes", type.bytes(), length));
-  bytes_ = SaturatingAdd(bytes_, length);
-  ABSL_RETURN_IF_ERROR(
-      CheckLimit("bytes with external data", bytes_, kMaxModelBytes));
+  external_bytes_ = SaturatingAdd(external_bytes_, length);
+  ABSL_RETURN_IF_ERROR(CountUpTo(external_bytes_));
 
   const std::string label =
       absl::StrCat("external data ", Quote(location), ": ");
@@ -157,6 +170,13 @@ absl::StatusOr<Constant> TensorProtoReader::ReadExternal(
                    " bytes, but ", length, " are needed from ", offset, " on");
   }
   return FromFile(type, external_.value(), offset);
+}
+
+absl::Status TensorProtoReader::CountUpTo(int64_t bytes) {
+  if (bytes <= counted_bytes_) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(
+      CheckLimit("bytes of external data", bytes, kMaxExternalBytes));
+  return Charge(account_, bytes - std::exchange(counted_bytes_, bytes));
 }
 
 }  // namespace tensord::formats::onnx_format

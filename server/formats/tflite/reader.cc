@@ -17,8 +17,9 @@ using formats::tflite_format::Subgraph;
 
 class TfliteModel final : public Model {
  public:
-  TfliteModel(FileBytes bytes, Subgraph subgraph)
-      : Model(subgraph.signature),
+  TfliteModel(FileBytes bytes, Subgraph subgraph,
+              std::unique_ptr<MemoryAccount> account)
+      : Model(subgraph.signature, std::move(account)),
         bytes_(std::move(bytes)),
         subgraph_(std::move(subgraph)) {}
 
@@ -37,12 +38,17 @@ class TfliteModel final : public Model {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<const Model>> ReadTfliteModel(
-    const std::filesystem::path& file) {
+    const std::filesystem::path& file, ModelMemory* memory) {
+  ABSL_ASSIGN_OR_RETURN(const auto input, formats::InputFile::Open(file));
+  ABSL_RETURN_IF_ERROR(input.CheckSize(kMaxFileBytes));
+  std::unique_ptr<MemoryAccount> account = OpenAccount(memory);
+  ABSL_RETURN_IF_ERROR(Charge(account.get(), input.size()));
   auto bytes = std::make_shared<std::string>();
-  ABSL_ASSIGN_OR_RETURN(*bytes, formats::ReadModelFile(file, kMaxModelBytes));
+  ABSL_ASSIGN_OR_RETURN(*bytes, input.ReadAll());
   ABSL_ASSIGN_OR_RETURN(Subgraph subgraph,
                         formats::tflite_format::ReadSubgraph(bytes));
-  return std::make_unique<TfliteModel>(std::move(bytes), std::move(subgraph));
+  return std::make_unique<TfliteModel>(std::move(bytes), std::move(subgraph),
+                                       std::move(account));
 }
 
 }  // namespace tensord

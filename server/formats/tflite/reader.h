@@ -23,8 +23,10 @@ namespace tensord {
 // The file may hold anything. Errors are one line of UTF-8: UNIMPLEMENTED, with
 // everything that is not supported; RESOURCE_EXHAUSTED past a limit; NOT_FOUND
 // for a file that cannot be read; and otherwise INVALID_ARGUMENT.
+//
+// If `memory` is given, the model takes its room there before it is read.
 absl::StatusOr<std::unique_ptr<const Model>> ReadTfliteModel(
-    const std::filesystem::path& file);
+    const std::filesystem::path& file, ModelMemory* memory = nullptr);
 
 }  // namespace tensord
 

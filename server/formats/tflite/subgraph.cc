@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "server/formats/common/errors.h"
 #include "server/formats/common/ports.h"
+#include "server/formats/tflite/buffers.h"
 #include "server/formats/tflite/operators.h"
 #include "server/formats/tflite/tensors.h"
 
@@ -49,10 +50,11 @@ std::string NameOf(const file::OperatorCode& code) {
 
 class SubgraphReader {
  public:
-  SubgraphReader(const file::Model& model, const FileBytes& bytes)
+  SubgraphReader(const file::Model& model, const FileBytes& bytes,
+                 BufferConstants moved)
       : model_(model),
         source_(*model.subgraphs()->Get(0)),
-        reader_(model, bytes) {}
+        reader_(model, bytes, std::move(moved)) {}
 
   absl::StatusOr<Subgraph> Run() && {
     ABSL_RETURN_IF_ERROR(CheckSupported());
@@ -250,9 +252,12 @@ class SubgraphReader {
 
 }  // namespace
 
-absl::StatusOr<Subgraph> ReadSubgraph(const FileBytes& bytes) {
+absl::StatusOr<Subgraph> ReadSubgraph(
+    const std::shared_ptr<std::string>& bytes) {
   ABSL_ASSIGN_OR_RETURN(const file::Model* model, Verify(*bytes));
-  return SubgraphReader(*model, bytes).Run();
+  BufferConstants moved = MoveOutLargeBuffers(*model, *bytes);
+  ABSL_ASSIGN_OR_RETURN(model, Verify(*bytes));
+  return SubgraphReader(*model, bytes, std::move(moved)).Run();
 }
 
 absl::StatusOr<Dims> ReadList(std::string_view field,

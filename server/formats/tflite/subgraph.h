@@ -61,11 +61,13 @@ struct Subgraph {
   Dims outputs;
 };
 
-// A whole file. Constants keep it alive, since their elements stay in it.
+// A whole file. Small constants keep it alive, since they stay in it.
 using FileBytes = std::shared_ptr<const std::string>;
 
-// `bytes` may hold anything, and must outlive the result.
-absl::StatusOr<Subgraph> ReadSubgraph(const FileBytes& bytes);
+// `bytes` may hold anything, and must outlive the result. Its large buffers are
+// moved out.
+absl::StatusOr<Subgraph> ReadSubgraph(
+    const std::shared_ptr<std::string>& bytes);
 
 // A list that the file may leave out.
 template <typename T>

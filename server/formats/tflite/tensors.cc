@@ -183,19 +183,7 @@ absl::StatusOr<std::string_view> TensorReader::Buffer(uint32_t index) const {
     return Invalid("buffer: ", index, " is not below the number of buffers, ",
                    SizeOf(model_.buffers()));
   }
-  const file::Buffer& buffer = *model_.buffers()->Get(index);
-  // Large models keep their buffers after the FlatBuffer. 1 is a placeholder.
-  if (buffer.offset() > 1) {
-    if (buffer.offset() > bytes_.size() ||
-        buffer.size() > bytes_.size() - buffer.offset()) {
-      return Invalid("its ", buffer.size(), " bytes at offset ",
-                     buffer.offset(), " end past the file's ", bytes_.size());
-    }
-    return bytes_.substr(buffer.offset(), buffer.size());
-  }
-  if (buffer.data() == nullptr) return std::string_view();
-  return std::string_view(reinterpret_cast<const char*>(buffer.data()->data()),
-                          buffer.data()->size());
+  return FindBuffer(*model_.buffers()->Get(index), bytes_);
 }
 
 absl::StatusOr<Constant> TensorReader::Share(TensorType type,

@@ -8,9 +8,9 @@
 #include <string_view>
 #include <utility>
 
-#include "absl/container/btree_map.h"
 #include "absl/status/statusor.h"
 #include "server/formats/common/errors.h"
+#include "server/formats/tflite/buffers.h"
 #include "server/formats/tflite/subgraph.h"
 
 namespace tensord::formats::tflite_format {
@@ -29,9 +29,13 @@ absl::StatusOr<std::optional<Dims>> DeclaredShape(const file::Tensor& tensor);
 
 class TensorReader {
  public:
-  // `model` has been verified, and `bytes` is its whole file.
-  TensorReader(const file::Model& model, const FileBytes& bytes)
-      : model_(model), file_(bytes), bytes_(*bytes) {}
+  // `model` has been verified, and `bytes` is its whole file, but for `moved`.
+  TensorReader(const file::Model& model, const FileBytes& bytes,
+               BufferConstants moved)
+      : model_(model),
+        file_(bytes),
+        bytes_(*bytes),
+        constants_(std::move(moved)) {}
 
   // `tensor` has passed NoteUnsupported().
   absl::StatusOr<SubgraphTensor> Read(const file::Tensor& tensor);
@@ -43,8 +47,7 @@ class TensorReader {
   const file::Model& model_;
   FileBytes file_;
   std::string_view bytes_;
-  // By address and size, since many tensors may name one buffer.
-  absl::btree_map<std::pair<const char*, size_t>, Constant> constants_;
+  BufferConstants constants_;
   size_t used_ = 0;
   size_t scales_ = 0;
 };

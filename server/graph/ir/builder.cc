@@ -88,13 +88,16 @@ absl::StatusOr<Values> GraphBuilder::AddMultiple(Operation operation,
             .SetPrepend()
         << "result.";
   }
-  const int64_t work =
-      operation.As<AliasSpec>() ? 0 : Cost::Of(types, inferred).work;
-  work_ = SaturatingAdd(work_, work);
+  const auto work_with = [&](Backend backend) {
+    return operation.As<AliasSpec>() ? 0
+                                     : Cost::Of(types, inferred, backend).work;
+  };
+  const int64_t folding_work = work_with(Backend::kReference);
+  work_ = SaturatingAdd(work_, work_with(Backend::kAuto));
   if (work_ > limits_.max_work) {
     return absl::ResourceExhaustedError(absl::StrCat(
         "work: ", work_, " units up to here are over the limit of ",
-        limits_.max_work, " for a request"));
+        limits_.max_work, " for a request (--max-work)"));
   }
 
   Values outputs;
@@ -109,8 +112,8 @@ absl::StatusOr<Values> GraphBuilder::AddMultiple(Operation operation,
   if (!graph_.contexts.empty()) {
     node.origins = {static_cast<int>(graph_.contexts.size() - 1)};
   }
-  node_work_.push_back(work);
-  if (CanFold(index) && (work == 0 || !ReadsLargeWeight(node))) {
+  node_work_.push_back(folding_work);
+  if (CanFold(index) && (folding_work == 0 || !ReadsLargeWeight(node))) {
     ABSL_RETURN_IF_ERROR(Fold(index));
   }
   return outputs;
@@ -220,7 +223,7 @@ bool GraphBuilder::CanFold(int node) const {
   if (!std::ranges::all_of(candidate.inputs, known)) return false;
   return node_work_[node] == 0 ||
          (std::ranges::all_of(candidate.outputs, small) &&
-          folded_work_ + node_work_[node] <= kMaxFoldedWork);
+          node_work_[node] <= kMaxFoldedWork - folded_work_);
 }
 
 absl::Status GraphBuilder::Fold(int node) {

@@ -68,7 +68,7 @@ struct Graph {
 };
 
 // A line for each input, constant and node, in which values are numbered as
-// they appear. Weights are given by their address, and other constants in full.
+// they appear. Weights are given by their id, and other constants in full.
 //
 //   %0 = input : FLOAT32[2, 3]
 //   %1 = transpose perm=[1, 0] (%0) : FLOAT32[3, 2]

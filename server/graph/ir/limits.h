@@ -11,9 +11,8 @@ struct Limits {
   // Of any input, intermediate or output.
   int64_t max_tensor_bytes = int64_t{256} << 20;
 
-  // An operation costs the larger of its input and output in elements, or what
-  // its InferredTypes says if that is more.
-  int64_t max_work = int64_t{1} << 33;
+  // In the units of Cost::work. ViT-B takes two thirds of this for 32 images.
+  int64_t max_work = int64_t{1} << 35;
 };
 
 // Operations in a graph, those evaluated while planning included.

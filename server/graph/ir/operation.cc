@@ -6,8 +6,24 @@
 #include "absl/strings/str_join.h"
 
 namespace tensord {
+namespace {
 
-Cost Cost::Of(TensorTypes inputs, const InferredTypes& inferred) {
+// One thread does about 40 multiply-adds in a nanosecond, and a reference loop
+// takes some 50 times as long.
+constexpr int64_t kMultiplyAddsPerUnit = 32;
+constexpr int64_t kMultiplyAddsPerByte = 2;
+constexpr int64_t kReferenceSlowdown = 50;
+
+bool HasFastProducts(DType dtype) {
+  using enum DType;
+  return dtype == kFloat32 || dtype == kFloat16 || dtype == kBfloat16 ||
+         dtype == kInt8 || dtype == kUint8;
+}
+
+}  // namespace
+
+Cost Cost::Of(TensorTypes inputs, const InferredTypes& inferred,
+              Backend backend) {
   Cost cost{.work = inferred.work};
   for (const TensorTypes types : {inputs, TensorTypes(inferred.outputs)}) {
     for (const TensorType& type : types) {
@@ -15,6 +31,14 @@ Cost Cost::Of(TensorTypes inputs, const InferredTypes& inferred) {
       cost.work = std::max(cost.work, type.elements());
     }
   }
+  int64_t products = inferred.multiply_adds;
+  if (products > 0 &&
+      (backend == Backend::kReference || !HasFastProducts(inputs[0].dtype))) {
+    products = SaturatingMul(products, kReferenceSlowdown);
+  }
+  cost.work = SaturatingAdd(cost.work, products / kMultiplyAddsPerUnit);
+  cost.time = SaturatingAdd(std::max(cost.bytes, inferred.work),
+                            products / kMultiplyAddsPerByte);
   return cost;
 }
 

@@ -28,9 +28,17 @@ concept OperationSpec = requires(const Spec& spec, TensorTypes inputs) {
 // What running an operation takes.
 struct Cost {
   int64_t bytes = 0;  // Read and written.
-  int64_t work = 0;   // Units of arithmetic: at least one for each element.
 
-  static Cost Of(TensorTypes inputs, const InferredTypes& inferred);
+  // Units of arithmetic, each about a nanosecond of one thread at most: at
+  // least one for each element, and one for 32 multiply-adds of a fast kernel.
+  int64_t work = 0;
+
+  // How long one thread takes, as the bytes that it could move meanwhile. That
+  // is about 20 in a nanosecond.
+  int64_t time = 0;
+
+  static Cost Of(TensorTypes inputs, const InferredTypes& inferred,
+                 Backend backend = Backend::kAuto);
 };
 
 // "UINT8[2] scale=0.5 zero_point=3, INT64[]". Equal text means equal types.

@@ -15,7 +15,7 @@ namespace {
 
 std::string ElementsText(const Constant& constant) {
   if (constant.is_weight()) {
-    return absl::StrFormat("weight %p", constant.data());
+    return absl::StrFormat("weight %p", constant.id());
   }
   const std::string_view bytes(reinterpret_cast<const char*>(constant.data()),
                                constant.type().bytes());

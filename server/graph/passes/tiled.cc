@@ -126,12 +126,21 @@ class Scatter final : public Kernel {
 }  // namespace
 
 absl::StatusOr<InferredTypes> InferTypes(const TiledSpec& spec, TensorTypes) {
-  int64_t tables = 0;
+  InferredTypes inferred{{spec.result}, spec.traffic};
+  Dims multiply_adds;
   for (const auto& [operation, inputs] : spec.pieces) {
-    tables += operation.InferFor(inputs)->table_bytes;
+    const InferredTypes piece = *operation.InferFor(inputs);
+    inferred.table_bytes += piece.table_bytes;
+    multiply_adds.push_back(piece.multiply_adds);
   }
-  for (const auto& tile : spec.tiles) tables += tile.size() * sizeof(tile[0]);
-  return InferredTypes{{spec.result}, spec.traffic, tables};
+  for (const auto& tile : spec.tiles) {
+    inferred.table_bytes += tile.size() * sizeof(tile[0]);
+    for (const TiledSpec::Launch& launch : tile) {
+      inferred.multiply_adds =
+          SaturatingAdd(inferred.multiply_adds, multiply_adds[launch.piece]);
+    }
+  }
+  return inferred;
 }
 
 KernelPtr MakeKernel(const TiledSpec& spec, TensorTypes,

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <ranges>
+#include <string>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/str_cat.h"
 #include "kernels/matmul/pack.h"
 
 namespace tensord {
@@ -42,6 +44,45 @@ std::vector<Lineage> TraceLineages(const Graph& graph) {
   return lineages;
 }
 
+// A large matrix is folded before it is packed. Its source can then be released
+// first, so that no more than two of the three forms are ever held.
+bool EndsAtItsInput(const Graph& graph, const Node& node,
+                    const std::vector<Lineage>& lineages) {
+  constexpr int64_t kLargeMatrix = 1 << 20;
+  if (!node.operation.As<PackSpec>()) return false;
+  const Lineage& matrix = lineages[node.inputs[0]];
+  const int64_t elements = graph.type(node.inputs[0]).elements();
+  return matrix.weighty && kLargeMatrix <= elements &&
+         elements <= matrix.sources;
+}
+
+// Layers that share their weights repeat an expression, which is stored once.
+class DistinctExpressions {
+ public:
+  // Whether it differs from all that were added before.
+  bool Add(const WeightExpression& expression) {
+    bool is_new = false;
+    for (const Node* node : expression) {
+      std::string text = node->operation.ToString();
+      for (const Value input : node->inputs) {
+        const auto found = first_equal_.find(input);
+        absl::StrAppend(&text, " ",
+                        found == first_equal_.end() ? input : found->second);
+      }
+      const Value output = node->outputs[0];
+      const Value first =
+          by_text_.emplace(std::move(text), output).first->second;
+      is_new = first == output;
+      if (!is_new) first_equal_[output] = first;
+    }
+    return is_new;
+  }
+
+ private:
+  absl::flat_hash_map<std::string, Value> by_text_;
+  absl::flat_hash_map<Value, Value> first_equal_;
+};
+
 std::vector<WeightExpression> GrowTrees(const Graph& graph) {
   const std::vector<Lineage> lineages = TraceLineages(graph);
   const std::vector<int> readers = graph.CountReaders();
@@ -62,6 +103,7 @@ std::vector<WeightExpression> GrowTrees(const Graph& graph) {
     }
     const size_t index = joins ? read_by[output] : expressions.size() - 1;
     expressions[index].push_back(&node);
+    if (EndsAtItsInput(graph, node, lineages)) continue;
     for (const Value input : node.inputs) read_by[input] = index;
   }
   std::ranges::reverse(expressions);
@@ -85,10 +127,13 @@ std::vector<WeightExpression> FindWeightExpressions(const Graph& graph) {
     }
   }
   std::vector<WeightExpression> chosen;
+  DistinctExpressions distinct;
   for (WeightExpression& expression : GrowTrees(graph)) {
     const Values& results = expression.back()->outputs;
     const int64_t elements =
-        graph.type(results[0]).elements() * std::ssize(results);
+        distinct.Add(expression)
+            ? graph.type(results[0]).elements() * std::ssize(results)
+            : 0;
     bool folds = elements <= room;
     for (const Node* node : expression) {
       for (const Value input : node->inputs) folds = folds && available[input];

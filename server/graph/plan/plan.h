@@ -54,7 +54,7 @@ class Plan {
   int64_t output_bytes() const { return output_bytes_; }
   int64_t workspace_bytes() const { return workspace_bytes_; }
 
-  // Roughly the bytes that a run moves, with arithmetic counted as traffic.
+  // Roughly how long a run takes one thread, in the units of Cost::time.
   int64_t cost() const { return cost_; }
 
   // Roughly the memory that the plan keeps alive, besides weights.

@@ -86,6 +86,7 @@ class Planner {
     for (Value value = 0; value < std::ssize(graph_.tensors); ++value) {
       if (const auto& constant = graph_.tensors[value].constant) {
         places_[value] = {Region::kConstant, std::ssize(plan_.constants_)};
+        constant->Pin();  // Or a run might have to rebuild it.
         plan_.constants_.push_back(*constant);
         plan_.footprint_ += sizeof(Constant);
         if (!constant->is_weight()) {
@@ -118,7 +119,7 @@ class Planner {
     const InferredTypes inferred = *node.operation.InferFor(inputs);
     Plan::Stage stage{.result = inferred.outputs[0],
                       .operation = node.operation.name(),
-                      .cost = Cost::Of(inputs, inferred)};
+                      .cost = Cost::Of(inputs, inferred, options_.backend)};
     plan_.footprint_ += sizeof(stage);
     for (const int origin : node.origins) {
       stage.contexts.push_back(graph_.contexts[origin]);
@@ -133,9 +134,8 @@ class Planner {
         plan_.footprint_ += Footprint(*stage.kernel);
       }
     }
-    const int64_t cost = std::max(stage.cost.bytes, inferred.work);
-    plan_.cost_ += cost;
-    stage.splits = cost >= kMinSplitCost;
+    plan_.cost_ = SaturatingAdd(plan_.cost_, stage.cost.time);
+    stage.splits = stage.cost.time >= kMinSplitCost;
     PlaceTensors(node, stage);
     plan_.stages_.push_back(std::move(stage));
     return absl::OkStatus();

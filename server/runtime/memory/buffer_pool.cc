@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
-#include <iterator>
 
 #include "kernels/core/shape.h"
 
@@ -20,6 +19,9 @@ constexpr int64_t kSmallestPooled = 128 << 10;
 
 // Keeps the search for a spare short.
 constexpr size_t kMaxSpares = 256;
+
+// A buffer serves no size that is over this many times smaller.
+constexpr int64_t kMaxOversize = 4;
 
 // Eight sizes for each doubling, so at most an eighth is wasted.
 int64_t Capacity(int64_t bytes) {
@@ -60,16 +62,20 @@ Buffer BufferPool::Take(int64_t bytes) {
   }
   const int64_t capacity = Capacity(bytes);
   StdLock lock(mutex_);
-  taken_bytes_ += capacity;
-  // The newest is the likeliest to be in a cache still.
-  const auto spare = std::ranges::find(spares_.rbegin(), spares_.rend(),
-                                       capacity, &Spare::capacity);
-  if (spare != spares_.rend()) {
-    Buffer buffer(spare->data, {this, capacity});
-    spare_bytes_ -= capacity;
-    spares_.erase(std::next(spare).base());
+  if (const auto spare = FindSpare(capacity); spare != spares_.end()) {
+    Buffer buffer(spare->data, {this, spare->capacity});
+    taken_bytes_ += spare->capacity;
+    spare_bytes_ -= spare->capacity;
+    spares_.erase(spare);
     return buffer;
   }
+  const bool light = taken_bytes_ + capacity <= limit_ / 8;
+  taken_bytes_ += capacity;
+  const auto outgrown = std::ranges::find_if(spares_, [&](const Spare& spare) {
+    return light && spare.capacity < capacity &&
+           capacity <= kMaxOversize * spare.capacity;
+  });
+  if (outgrown != spares_.end()) Unmap(outgrown);
   Evict(/*stale_too=*/false);
   lock.unlock();
   Buffer buffer(Map(capacity), {this, capacity});
@@ -86,6 +92,12 @@ void BufferPool::Trim() {
   for (Spare& spare : spares_) spare.stale = true;
 }
 
+void BufferPool::SetLimit(int64_t limit) {
+  const StdLock lock(mutex_);
+  limit_ = limit;
+  Evict(/*stale_too=*/false);
+}
+
 int64_t BufferPool::spare_bytes() const {
   const StdLock lock(mutex_);
   return spare_bytes_;
@@ -99,16 +111,35 @@ void BufferPool::Return(std::byte* data, int64_t capacity) {
   Evict(/*stale_too=*/false);
 }
 
+// The smallest that will do. Of those, the newest is the likeliest to be in a
+// cache still.
+BufferPool::Spares::iterator BufferPool::FindSpare(int64_t capacity) {
+  // Nobody has reserved the excess, so all of it stays within an eighth.
+  int64_t most =
+      std::clamp(limit_ / 8 - taken_bytes_, capacity, kMaxOversize * capacity);
+  auto best = spares_.end();
+  for (auto spare = spares_.begin(); spare != spares_.end(); ++spare) {
+    if (spare->capacity < capacity || spare->capacity > most) continue;
+    best = spare;
+    most = spare->capacity;
+  }
+  return best;
+}
+
+void BufferPool::Unmap(const Spares::iterator& spare) {
+  const Spare unused = *spare;
+  spares_.erase(spare);
+  spare_bytes_ -= unused.capacity;
+  mutex_.unlock();  // Unmapping a large buffer takes milliseconds.
+  munmap(unused.data, unused.capacity);
+  mutex_.lock();
+}
+
 void BufferPool::Evict(bool stale_too) {
   while (!spares_.empty() &&
          (spare_bytes_ + taken_bytes_ > limit_ || spares_.size() > kMaxSpares ||
           (stale_too && spares_.front().stale))) {
-    const Spare oldest = spares_.front();
-    spares_.pop_front();
-    spare_bytes_ -= oldest.capacity;
-    mutex_.unlock();  // Unmapping a large buffer takes milliseconds.
-    munmap(oldest.data, oldest.capacity);
-    mutex_.lock();
+    Unmap(spares_.begin());
   }
 }
 

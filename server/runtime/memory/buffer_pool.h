@@ -25,6 +25,9 @@ struct ReturnToPool {
 // Aligned to 64 bytes. It starts out holding whatever it held last.
 using Buffer = std::unique_ptr<std::byte[], ReturnToPool>;
 
+// While little is in use, a buffer also serves sizes down to a quarter of its
+// own. Otherwise inputs of many lengths would leave a spare for each.
+//
 // Thread-safe. Must outlive its buffers.
 class BufferPool {
  public:
@@ -39,6 +42,8 @@ class BufferPool {
   // call.
   void Trim();
 
+  void SetLimit(int64_t limit);
+
   int64_t spare_bytes() const;
 
  private:
@@ -50,14 +55,20 @@ class BufferPool {
     bool stale = false;
   };
 
+  using Spares = std::deque<Spare>;
+
   void Return(std::byte* data, int64_t capacity);
+  Spares::iterator FindSpare(int64_t capacity)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void Unmap(const Spares::iterator& spare)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   // Releases the oldest spares while they are over a limit, or stale.
   void Evict(bool stale_too) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const int64_t limit_;
   mutable StdMutex mutex_;
-  std::deque<Spare> spares_ ABSL_GUARDED_BY(mutex_);  // The oldest first.
+  int64_t limit_ ABSL_GUARDED_BY(mutex_);
+  Spares spares_ ABSL_GUARDED_BY(mutex_);  // The oldest first.
   int64_t spare_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
   int64_t taken_bytes_ ABSL_GUARDED_BY(mutex_) = 0;
 };

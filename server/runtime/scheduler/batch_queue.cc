@@ -4,9 +4,19 @@
 #include <utility>
 
 namespace tensord {
+namespace {
+
+// A short job takes a twentieth of its handicap to run. One that takes seconds
+// would wait for minutes at that rate, so further cost counts for less.
+std::chrono::nanoseconds Handicap(int64_t cost) {
+  constexpr int64_t kFullRateCost = 64 << 20;
+  return std::chrono::nanoseconds(std::min(cost, kFullRateCost + cost / 16));
+}
+
+}  // namespace
 
 void BatchQueue::Push(std::unique_ptr<Job> job, Clock::time_point now) {
-  const Clock::time_point turn = now + std::chrono::nanoseconds(job->cost());
+  const Clock::time_point turn = now + Handicap(job->cost());
   waiting_.emplace(turn, Waiting{std::move(job), now});
 }
 
@@ -35,7 +45,7 @@ BatchQueue::Decision BatchQueue::Pop(int free_workers, Clock::time_point now) {
   Clock::time_point oldest = now;
   auto end = waiting_.begin();
   for (; end != waiting_.end() && count < most; ++end, ++count) {
-    cost += end->second.job->cost();
+    cost = SaturatingAdd(cost, end->second.job->cost());
     if (count > 0 && cost > options_.max_cost) break;
     oldest = std::min(oldest, end->second.arrival);
   }

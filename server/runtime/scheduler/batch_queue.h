@@ -28,8 +28,8 @@ struct BatchOptions {
 };
 
 // Jobs leave in the order of their arrival plus a handicap for their cost. So a
-// small job overtakes a large one, but only for a bounded time: a nanosecond
-// for each unit of cost, a few times what the large one will take to run.
+// small job overtakes a large one, but only for a bounded time: about as long
+// as the large one will take to run, and up to 70 ms more.
 class BatchQueue {
  public:
   struct Decision {

@@ -24,7 +24,7 @@ class Job {
  public:
   virtual ~Job() = default;
 
-  // Roughly the bytes that running it moves.
+  // Roughly how long it takes, as the bytes that a thread could move meanwhile.
   virtual int64_t cost() const = 0;
 
   virtual const Cancellation& cancellation() const = 0;

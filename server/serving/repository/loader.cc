@@ -19,21 +19,23 @@ namespace {
 namespace fs = std::filesystem;
 
 absl::Status LoadVersion(const fs::path& folder, const Compile& compile,
-                         Config& config, ServedModel& served) {
+                         ModelMemory* memory, Config& config,
+                         ServedModel& served) {
   ABSL_ASSIGN_OR_RETURN(
       const fs::path file,
       FindModelFile(folder, config.fields.default_model_filename()));
   const auto read = absl::EndsWithIgnoreCase(file.native(), ".tflite")
                         ? ReadTfliteModel
                         : ReadOnnxModel;
-  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<const Model> model, read(file));
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<const Model> model, read(file, memory));
   ABSL_ASSIGN_OR_RETURN(served.step, compile(std::move(model)));
   served.signature = Configure(served.step->signature(), config);
   return absl::OkStatus();
 }
 
 absl::Status LoadVersions(const std::string& name, const fs::path& path,
-                          const Compile& compile, Loaded& loaded) {
+                          const Compile& compile, ModelMemory* memory,
+                          Loaded& loaded) {
   ABSL_ASSIGN_OR_RETURN(Config config, ReadConfig(path / "config.pbtxt"));
   ABSL_ASSIGN_OR_RETURN(const auto folders, FindVersions(path));
   std::vector<int64_t> versions;
@@ -51,7 +53,7 @@ absl::Status LoadVersions(const std::string& name, const fs::path& path,
     served->name = name;
     served->version = version;
     if (absl::Status status =
-            LoadVersion(folders.at(version), compile, config, *served);
+            LoadVersion(folders.at(version), compile, memory, config, *served);
         status.ok()) {
       loaded.versions.push_back(std::move(served));
     } else if (first_failure.ok()) {
@@ -71,9 +73,9 @@ absl::Status LoadVersions(const std::string& name, const fs::path& path,
 }  // namespace
 
 Loaded LoadModel(const std::string& name, const fs::path& path,
-                 const Compile& compile) {
+                 const Compile& compile, ModelMemory* memory) {
   Loaded loaded;
-  loaded.status = LoadVersions(name, path, compile, loaded);
+  loaded.status = LoadVersions(name, path, compile, memory, loaded);
   return loaded;
 }
 

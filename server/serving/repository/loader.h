@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "base/model_memory.h"
 #include "server/serving/repository/served_model.h"
 
 namespace tensord {
@@ -27,8 +28,9 @@ struct Loaded {
 };
 
 // `path` is as FindModels() gives it. Logs what its config.pbtxt says in vain.
+// The versions take their room in `memory`, unless that is null.
 Loaded LoadModel(const std::string& name, const std::filesystem::path& path,
-                 const Compile& compile);
+                 const Compile& compile, ModelMemory* memory);
 
 }  // namespace tensord
 

@@ -193,7 +193,7 @@ void Repository::Work(const std::stop_token& stop) {
 absl::Status Repository::LoadNow(const std::string& name,
                                  const std::filesystem::path& path) {
   const size_t files = Fingerprint(path);
-  Loaded loaded = LoadModel(name, path, options_.compile);
+  Loaded loaded = LoadModel(name, path, options_.compile, options_.memory);
   std::vector<ServedModelPtr> versions = Versions(name);
   if (loaded.status.ok() || versions.empty()) {
     std::vector<ServedModelPtr> fresh;

@@ -37,6 +37,7 @@ class Repository {
     std::string lone_name;                        // See FindModels().
     std::chrono::nanoseconds poll_interval = {};  // 0 for never.
     Compile compile;
+    ModelMemory* memory = nullptr;  // Null for no limit.
   };
 
   struct IndexEntry {

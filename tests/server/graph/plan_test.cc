@@ -3,7 +3,9 @@
 #include <atomic>
 #include <utility>
 
+#include "absl/status/status_macros.h"
 #include "kernels/copy/gather.h"
+#include "kernels/matmul/matmul.h"
 #include "kernels/pad/pad.h"
 #include "kernels/transpose/transpose.h"
 #include "server/graph/passes/workspace_layout.h"
@@ -37,6 +39,41 @@ TEST(Builder, NamesTheLimitThatIsPassed) {
   EXPECT_THAT(
       builder.Add(TransposeSpec{}, {x}),
       StatusIs(absl::StatusCode::kResourceExhausted, HasSubstr("200 units")));
+}
+
+// The product of a column and a row, times itself: 2 KiB in, and a long run.
+absl::StatusOr<Graph> SquaredOuterProduct(DType dtype, const Limits& limits) {
+  GraphBuilder builder(limits);
+  const Value column = *builder.AddInput({dtype, {512, 1}});
+  const Value outer =
+      *builder.Add(MatMulSpec{}, {column, *builder.Reshape(column, {1, 512})});
+  ABSL_ASSIGN_OR_RETURN(const Value square,
+                        builder.Add(MatMulSpec{}, {outer, outer}));
+  return std::move(builder).Finish({square});
+}
+
+TEST(Builder, CountsMultiplyAddsAsWork) {
+  constexpr int64_t kUnits = 512 * 512 * 512 / 32;
+  EXPECT_THAT(
+      SquaredOuterProduct(kFloat32, {.max_work = kUnits}).status(),
+      StatusIs(absl::StatusCode::kResourceExhausted, HasSubstr("--max-work")));
+  EXPECT_TRUE(SquaredOuterProduct(kFloat32, {.max_work = 2 * kUnits}).ok());
+  EXPECT_FALSE(SquaredOuterProduct(kFloat64, {.max_work = 40 * kUnits}).ok());
+}
+
+TEST(Builder, LeavesALongProductOfSmallConstantsToThePlan) {
+  TestGraph g;
+  const Value zeros = g.builder.AddConstant(
+      Constant({kFloat32, {128, 128}},
+               [](std::byte* out) { std::fill_n(out, 1 << 16, std::byte{}); }));
+  EXPECT_EQ(g.Finish({g.Add(MatMulSpec{}, {zeros, zeros})}).nodes.size(), 1);
+}
+
+TEST(Plan, CostsTheTimeOfItsMultiplyAdds) {
+  const Plan fast = PlanOf(*SquaredOuterProduct(kFloat32, {}), {});
+  const Plan slow = PlanOf(*SquaredOuterProduct(kFloat64, {}), {});
+  EXPECT_GT(fast.cost(), 512 * 512 * 512 / 2);
+  EXPECT_GT(slow.cost(), 40 * fast.cost());
 }
 
 TEST(Plan, ReshapesWithoutAStage) {

@@ -105,6 +105,17 @@ TEST(BatchQueue, SmallJobsOvertakeLargeOnesForABoundedTime) {
   }
 }
 
+TEST(BatchQueue, ALongJobIsOvertakenForAboutAsLongAsItRuns) {
+  constexpr int64_t kHalfASecond = 10'000'000'000;
+  BatchQueue queue({.max_size = 1});
+  Push(queue, {kHalfASecond});
+  Push(queue, {1}, kStart + 500ms);
+  Push(queue, {2}, kStart + 1s);
+  for (const int64_t cost : Costs{1, kHalfASecond, 2}) {
+    EXPECT_EQ(Pop(queue, 1, kStart + 1s), Costs{cost});
+  }
+}
+
 TEST(BatchQueue, RemovesOnlyTheCancelledCall) {
   BatchQueue queue({});
   const Cancellation call;

@@ -7,6 +7,7 @@
 #include "base/memory_budget.h"
 #include "gmock/gmock.h"
 #include "server/runtime/memory/buffer_pool.h"
+#include "server/runtime/memory/shares.h"
 #include "server/runtime/scheduler/machine.h"
 #include "tests/support/status_matchers.h"
 
@@ -56,6 +57,21 @@ TEST(BufferPool, ReusesABufferForASimilarSize) {
   EXPECT_EQ(pool.spare_bytes(), kMiB);
 }
 
+TEST(BufferPool, KeepsFewSparesForManySizes) {
+  BufferPool pool(1024 * kMiB);
+  for (int64_t i = 0; i < 500; ++i)
+    pool.Take(kMiB + i * 37 % 500 * 30'000).reset();
+  EXPECT_LE(pool.spare_bytes(), 24 * kMiB);
+}
+
+TEST(BufferPool, GivesNoMoreThanIsAskedWhileMuchIsInUse) {
+  BufferPool pool(64 * kMiB);
+  const Buffer large = pool.Take(8 * kMiB);
+  pool.Take(2 * kMiB).reset();
+  const Buffer small = pool.Take(kMiB);
+  EXPECT_EQ(pool.spare_bytes(), 2 * kMiB);
+}
+
 TEST(BufferPool, SparesMakeRoomForBuffersInUse) {
   BufferPool pool(4 * kMiB);
   pool.Take(2 * kMiB).reset();
@@ -67,13 +83,29 @@ TEST(BufferPool, SparesMakeRoomForBuffersInUse) {
 TEST(BufferPool, GivesBackWhatLiesUnused) {
   BufferPool pool(64 * kMiB);
   pool.Take(2 * kMiB).reset();
-  pool.Take(kMiB).reset();
+  pool.Take(kMiB / 4).reset();
   pool.Trim();
   pool.Take(2 * kMiB).reset();
   pool.Trim();
   EXPECT_EQ(pool.spare_bytes(), 2 * kMiB);
   pool.Trim();
   EXPECT_EQ(pool.spare_bytes(), 0);
+}
+
+TEST(MemoryShares, ModelsAndTwiceTheBudgetStayWithinTheLimit) {
+  for (const int64_t limit : {384 * kMiB, 1024 * kMiB, 16384 * kMiB}) {
+    const MemoryShares shares(limit, limit / 3);
+    EXPECT_EQ(shares.BudgetBeside(0), limit / 3);
+    EXPECT_EQ(shares.BudgetBeside(shares.ForModels()), limit / 16);
+    for (int64_t models = 0; models <= shares.ForModels(); models += kMiB) {
+      EXPECT_LE(models + 2 * shares.BudgetBeside(models),
+                limit - MemoryShares::kOverhead + 1);
+    }
+  }
+}
+
+TEST(MemoryShares, ATightLimitStillAdmitsSmallModels) {
+  EXPECT_EQ(MemoryShares(128 * kMiB, 1024 * kMiB).ForModels(), 8 * kMiB);
 }
 
 CgroupLimits LimitsOf(const std::string& membership,

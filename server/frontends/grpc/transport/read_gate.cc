@@ -23,10 +23,25 @@ struct ReadGate::Callbacks {
   std::vector<std::pair<std::function<void(bool)>, bool>> turns;
 };
 
+int64_t LargestMessage(int64_t budget, int64_t max_message_bytes) {
+  // Elements that travel as wider numbers outgrow their tensor, so a message
+  // may be somewhat larger than the budget and still fit.
+  constexpr int64_t kSlack = 33 << 20;
+  return std::min(max_message_bytes, budget + kSlack);
+}
+
 ReadGate::ReadGate(int64_t budget, int64_t max_message_bytes)
-    : capacity_(budget / 8),
-      share_(std::max(max_message_bytes, capacity_)),
-      backlog_(std::max(budget - share_, std::min(kMinBacklog, capacity_))) {}
+    : max_message_bytes_(max_message_bytes) {
+  SetBudget(budget);
+}
+
+void ReadGate::SetBudget(int64_t budget) {
+  const absl::MutexLock lock(mutex_);
+  capacity_ = budget / 8;
+  share_ = std::max(LargestMessage(budget, max_message_bytes_), capacity_);
+  backlog_.set_capacity(
+      std::max(budget - share_, std::min(kMinBacklog, capacity_)));
+}
 
 void ReadGate::Enter(Reader reader, Clock::time_point now) {
   Callbacks callbacks;

@@ -28,6 +28,9 @@
 
 namespace tensord::rpc {
 
+// The limit on one message while the budget is so large.
+int64_t LargestMessage(int64_t budget, int64_t max_message_bytes);
+
 // Thread-safe, with no clock of its own. Callbacks run under no lock.
 class ReadGate {
  public:
@@ -63,6 +66,9 @@ class ReadGate {
   // Turns and the backlog together stay within `budget`, or within
   // `max_message_bytes` and kMinBacklog if that is more.
   ReadGate(int64_t budget, int64_t max_message_bytes);
+
+  // Applies from the next turn on.
+  void SetBudget(int64_t budget);
 
   MemoryBudget& backlog() { return backlog_; }
 
@@ -113,12 +119,14 @@ class ReadGate {
   void Advance(Clock::time_point now, Callbacks& callbacks)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
-  const int64_t capacity_;
-  const int64_t share_;  // Of the budget, for turns and kept messages.
+  const int64_t max_message_bytes_;
   const std::shared_ptr<std::atomic<int64_t>> kept_bytes_ =
       std::make_shared<std::atomic<int64_t>>(0);
-  MemoryBudget backlog_;
+  MemoryBudget backlog_{0};
   mutable absl::Mutex mutex_;
+  int64_t capacity_ ABSL_GUARDED_BY(mutex_) = 0;
+  // Of the budget, for turns and kept messages.
+  int64_t share_ ABSL_GUARDED_BY(mutex_) = 0;
   Entries reading_ ABSL_GUARDED_BY(mutex_);  // Both have the oldest first.
   Entries waiting_ ABSL_GUARDED_BY(mutex_);
   Entries expired_ ABSL_GUARDED_BY(mutex_);  // Being read into the backlog.

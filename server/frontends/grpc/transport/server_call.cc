@@ -374,7 +374,8 @@ void ServerCall::StopReading(absl::Status why) {
 }
 
 int64_t ServerCall::max_message_bytes() const {
-  return method_.refusals ? shared_.max_message_bytes : wire::kMaxHeaderBytes;
+  if (!method_.refusals) return wire::kMaxHeaderBytes;
+  return LargestMessage(shared_.budget.capacity(), shared_.max_message_bytes);
 }
 
 absl::Status ServerCall::CheckWorthReading(int64_t size) const {

@@ -55,6 +55,7 @@ void Configure(const Transport::Options& options,
 Transport::Transport(Methods methods, const Options& options,
                      MemoryBudget& budget, Metrics& metrics)
     : tls_(options.tls),
+      budget_(budget),
       socket_quota_("sockets"),
       gate_(budget.capacity(), options.calls.max_message_bytes),
       connections_(gate_.backlog()),
@@ -101,6 +102,7 @@ absl::StatusOr<int> Transport::Listen(
 
 void Transport::Sweep() {
   const Clock::time_point now = Clock::now();
+  gate_.SetBudget(budget_.capacity());
   gate_.Sweep(now);
   dispatcher_.CancelStalled(now);
   health_.Sweep();

@@ -86,7 +86,8 @@ class Transport {
 
   void SetServing(bool serving) { health_.SetServing(serving); }
 
-  // Applies the time limits. The next is due within sweep_interval().
+  // Applies the time limits, and any change in the budget. The next is due
+  // within sweep_interval().
   void Sweep();
   Clock::duration sweep_interval() const;
 
@@ -105,6 +106,7 @@ class Transport {
   void Accept(std::unique_ptr<Endpoint> socket);
 
   const TlsCredentials* const tls_;
+  const MemoryBudget& budget_;
   grpc::ResourceQuota socket_quota_;
   ReadGate gate_;
   Connections connections_;
