@@ -14,6 +14,7 @@
 #include "server/formats/common/trial.h"
 #include "server/graph/ir/builder.h"
 #include "server/runtime/likely_inputs.h"
+#include "server/runtime/segments.h"
 
 namespace tensord {
 namespace {
@@ -39,6 +40,7 @@ absl::StatusOr<std::string> PlanKey(
     std::string key, uint64_t shape_inputs,
     absl::Span<const StepTask::Input> inputs, absl::Span<const int> outputs,
     absl::FunctionRef<absl::Status(int, std::byte*)> peek) {
+  key.push_back('=');  // Unlike the key of a later segment.
   AppendBytes<uint64_t>({shape_inputs}, key);
   key.push_back(static_cast<char>(outputs.size()));
   for (const int port : outputs) key.push_back(static_cast<char>(port));
@@ -105,15 +107,13 @@ class CompiledModel::ModelRecipe final : public Recipe {
 
   absl::StatusOr<Graph> Build(const Limits& limits) const override {
     GraphBuilder builder(limits);
-    const absl::StatusOr<Values> all = Lower(builder);
+    absl::StatusOr<Segment> segment = Lower(builder);
     // Also after a failure, which may be these elements' alone.
     for (const int position : builder.shape_inputs()) {
       owner_->shape_inputs_ |= uint64_t{1} << inputs_[position].port;
     }
-    ABSL_RETURN_IF_ERROR(all.status());
-    Values outputs;
-    for (const int port : outputs_) outputs.push_back((*all)[port]);
-    return std::move(builder).Finish(std::move(outputs));
+    ABSL_RETURN_IF_ERROR(segment.status());
+    return std::move(*segment).Finish(std::move(builder));
   }
 
   WeightStore* weights() const override { return &owner_->weights_; }
@@ -125,7 +125,7 @@ class CompiledModel::ModelRecipe final : public Recipe {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Values> Lower(GraphBuilder& builder) const {
+  absl::StatusOr<Segment> Lower(GraphBuilder& builder) const {
     const std::vector<Port>& ports = owner_->signature().inputs;
     std::vector<std::optional<Value>> values(ports.size());
     for (int i = 0; i < std::ssize(inputs_); ++i) {
@@ -136,7 +136,7 @@ class CompiledModel::ModelRecipe final : public Recipe {
                            [this, i](std::byte* out) { return Peek(i, out); }),
           _.SetPrepend() << "input " << Quote(ports[port].name) << ": ");
     }
-    return owner_->model_->Build(values, builder);
+    return owner_->model_->BuildSegment({}, values, outputs_, builder);
   }
 
   std::shared_ptr<const CompiledModel> owner_;
@@ -180,12 +180,19 @@ void CompiledModel::Start(std::unique_ptr<StepTask> task, Jobs& jobs) const {
       PlanKey(key_prefix_, shape_inputs_, task->inputs(), task->outputs(),
               [&](int i, std::byte* out) { return task->PeekInput(i, out); });
   if (!key.ok()) return task->Finish(key.status());
+  const auto follow_cuts = [&] {
+    return FollowCuts({shared_from_this(), model_.get(), &executor_, &weights_,
+                       &kernels_, key_prefix_},
+                      std::move(task));
+  };
   if (std::shared_ptr<const Plan> plan = executor_.plans().Find(*key)) {
-    return executor_.Admit(std::move(plan), std::move(task), jobs);
+    std::unique_ptr<Task> first =
+        plan->cut().empty() ? std::move(task) : follow_cuts();
+    return executor_.Admit(std::move(plan), std::move(first), jobs);
   }
   auto recipe = ModelRecipe::For(*this, *task);
   if (!recipe.ok()) return task->Finish(recipe.status());
-  executor_.plans().Await(*std::move(recipe), std::move(task), jobs);
+  executor_.plans().Await(*std::move(recipe), follow_cuts(), jobs);
 }
 
 }  // namespace tensord

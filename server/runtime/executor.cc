@@ -191,6 +191,7 @@ Executor::Executor(const Options& options, Metrics& metrics)
 
 void Executor::Admit(std::shared_ptr<const Plan> plan,
                      std::unique_ptr<Task> task, Jobs& jobs) {
+  task->Planned(*plan);
   const absl::StatusOr<int64_t> extra_bytes =
       task->Accept(plan->inputs(), plan->outputs());
   if (!extra_bytes.ok()) return task->Finish(extra_bytes.status());

@@ -4,6 +4,7 @@
 #define TENSORD_SERVER_RUNTIME_STEP_H_
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 #include "absl/status/status.h"
@@ -27,6 +28,9 @@ class StepTask : public Task {
 
   // The port of each output that is wanted.
   virtual absl::Span<const int> outputs() const = 0;
+
+  // The part of message_bytes() that it holds until it is finished.
+  virtual int64_t header_bytes() const { return 0; }
 
   // Copies the elements of one input, at any time before ReadInputs(). In
   // shared memory they may be different the next time.

@@ -14,6 +14,7 @@
 #include "base/clock.h"
 #include "base/shared_reservation.h"
 #include "server/graph/ir/operation.h"
+#include "server/graph/plan/plan.h"
 #include "server/runtime/scheduler/job.h"
 #include "server/runtime/tensor.h"
 
@@ -58,6 +59,9 @@ class Task {
   // one message give the same reservation.
   virtual int64_t message_bytes() const = 0;
   virtual SharedReservation& message_reservation() = 0;
+
+  // Shows it the plan that it has got.
+  virtual void Planned(const Plan& /*plan*/) {}
 
   // Called once, as soon as the types are known: before anything runs, unless
   // they depend on the elements. Refuses them, or returns the memory that the

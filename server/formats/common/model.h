@@ -38,6 +38,14 @@ struct Signature {
   std::vector<Port> outputs;
 };
 
+// As much of a model as one graph can hold. See server/graph/ir/cut.h.
+struct Segment {
+  Values outputs;  // For the cut, or if that is empty, those that are wanted.
+  Cut cut;
+
+  Graph Finish(GraphBuilder builder) &&;
+};
+
 // Limits that every reader applies.
 inline constexpr int kMaxPorts = 64;  // Inputs, and outputs too.
 // Of a model's own file, since both formats count in 31 bits.
@@ -62,6 +70,14 @@ class Model {
   virtual absl::StatusOr<Values> Build(
       absl::Span<const std::optional<Value>> inputs,
       GraphBuilder& builder) const = 0;
+
+  // The same for the output ports in `wanted`, but where a shape depends on what
+  // is computed, it does not fail: it leaves the rest to a later segment. That
+  // is built `after` this one's cut, and its `inputs` are the tensors carried,
+  // with the shape inputs evaluated. By default no model is cut.
+  virtual absl::StatusOr<Segment> BuildSegment(
+      const Cut& after, absl::Span<const std::optional<Value>> inputs,
+      absl::Span<const int> wanted, GraphBuilder& builder) const;
 
   // For TryModel(). The model must outlive it. An empty one passes any trial.
   virtual formats::Outline MakeOutline() const { return {}; }

@@ -11,6 +11,7 @@
 #include "kernels/copy/view.h"
 #include "kernels/transpose/transpose.h"
 #include "server/formats/common/errors.h"
+#include "server/graph/ir/awaited.h"
 
 namespace tensord::formats {
 namespace {
@@ -193,7 +194,7 @@ Expr PadWith(const Emitter& emit, const Expr& x, PadSpec spec,
              const Expr& value) {
   ABSL_ASSIGN_OR_RETURN(const TensorType type, emit.TypeOf(x));
   const absl::StatusOr<Scalar> known = emit.OneScalar("value", value);
-  if (!absl::IsResourceExhausted(known.status())) {
+  if (!AwaitedValue(known.status())) {
     ABSL_ASSIGN_OR_RETURN(spec.value, known);
     return emit.Add(std::move(spec), {x});
   }

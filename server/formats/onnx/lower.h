@@ -15,6 +15,7 @@ class ProgramLowerer {
  public:
   ProgramLowerer(const Program& program, GraphBuilder& builder)
       : program_(program), builder_(builder) {}
+  virtual ~ProgramLowerer() = default;
 
   const Program& program() const { return program_; }
   GraphBuilder& builder() const { return builder_; }
@@ -22,11 +23,14 @@ class ProgramLowerer {
   // For an input, this overrides any initializer.
   void Write(TensorId id, Value value) { values_[id] = value; }
 
-  // `id` has been written, or has an initializer.
+  // Whether `id` has been written, or has an initializer.
+  bool CanRead(TensorId id) const {
+    return values_.contains(id) || program_.initializers[id].has_value();
+  }
   Value Read(TensorId id);
 
   // Each adds to the graph, and returns the outputs. Errors name the node.
-  absl::StatusOr<Values> Lower(const Body& body);
+  virtual absl::StatusOr<Values> Lower(const Body& body);
   absl::StatusOr<Values> Lower(const ProgramNode& node);
 
  private:

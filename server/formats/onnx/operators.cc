@@ -22,6 +22,7 @@ const std::vector<const OpSchema*>& Operators() {
              MovementOperators(),
              ArithmeticOperators(),
              ActivationOperators(),
+             SelectionOperators(),
              ResizeOperators(),
              SignalOperators(),
              ConvTransposeOperators(),

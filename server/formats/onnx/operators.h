@@ -53,6 +53,7 @@ absl::Span<const OpSchema> NormOperators();
 absl::Span<const OpSchema> MovementOperators();
 absl::Span<const OpSchema> ArithmeticOperators();
 absl::Span<const OpSchema> ActivationOperators();
+absl::Span<const OpSchema> SelectionOperators();
 absl::Span<const OpSchema> ResizeOperators();
 absl::Span<const OpSchema> SignalOperators();
 absl::Span<const OpSchema> ConvTransposeOperators();

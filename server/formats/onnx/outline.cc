@@ -9,6 +9,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_split.h"
 #include "server/formats/onnx/lower.h"
+#include "server/graph/ir/awaited.h"
 
 namespace tensord::formats::onnx_format {
 namespace {
@@ -85,7 +86,10 @@ OutlineNode OutlineOf(const Program& program, const ProgramNode& node) {
     for (size_t i = 0; i < reads.size(); ++i) {
       lowerer.Write(static_cast<TensorId>(reads[i]), inputs[i]);
     }
-    return lowerer.Lower(node);
+    absl::StatusOr<Values> results = lowerer.Lower(node);
+    if (!AwaitedValue(results.status())) return results;
+    // No fault, since the model will be cut here.
+    return absl::FailedPreconditionError(results.status().message());
   };
   return {reads, Dims(node.outputs.begin(), node.outputs.end()), RuleOf(node),
           lower};

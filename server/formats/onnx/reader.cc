@@ -10,6 +10,7 @@
 #include "server/formats/onnx/lower.h"
 #include "server/formats/onnx/outline.h"
 #include "server/formats/onnx/parse.h"
+#include "server/formats/onnx/segment.h"
 #include "server/formats/onnx/support.h"
 #include "server/formats/onnx/translate.h"
 
@@ -37,6 +38,19 @@ class OnnxModel final : public Model {
           CheckOutput(signature().outputs[i], builder.type(outputs[i])));
     }
     return outputs;
+  }
+
+  absl::StatusOr<Segment> BuildSegment(
+      const Cut& after, absl::Span<const std::optional<Value>> inputs,
+      absl::Span<const int> wanted, GraphBuilder& builder) const override {
+    ABSL_ASSIGN_OR_RETURN(Segment segment,
+                          LowerSegment(program_, after, inputs, wanted, builder));
+    if (!segment.cut.empty()) return segment;
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      ABSL_RETURN_IF_ERROR(CheckOutput(signature().outputs[wanted[i]],
+                                       builder.type(segment.outputs[i])));
+    }
+    return segment;
   }
 
   Outline MakeOutline() const override { return OutlineOf(program_); }

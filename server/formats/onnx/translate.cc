@@ -11,6 +11,7 @@
 #include "absl/status/status_macros.h"
 #include "server/formats/common/errors.h"
 #include "server/formats/common/ports.h"
+#include "server/formats/onnx/lower_selection.h"
 #include "server/formats/onnx/support.h"
 
 namespace tensord::formats::onnx_format {
@@ -148,6 +149,7 @@ class Translator {
     for (const Port& port : signature.outputs) {
       program_.main.outputs.push_back(scope.ids.at(port.name));
     }
+    SplitSelections(program_);
     return Translation{std::move(signature), std::move(program_)};
   }
 

@@ -1,1 +1,1 @@
-tensord_library(kernels_core absl::flat_hash_map)
+tensord_library(kernels_core absl::cord absl::flat_hash_map)

@@ -7,6 +7,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "server/graph/ir/alias.h"
+#include "server/graph/ir/awaited.h"
 
 namespace tensord {
 namespace {
@@ -143,26 +144,28 @@ absl::StatusOr<Value> GraphBuilder::SetQuantization(
 absl::StatusOr<Constant> GraphBuilder::Evaluate(Value value) {
   context_varies_ |= variables_.contains(value);
   // A loop, since a chain of nodes can be deeper than the stack.
+  std::set<Value> inputs;
   std::set<int> nodes;
   for (std::vector<Value> wanted = {value}; !wanted.empty();) {
     const Value next = wanted.back();
     wanted.pop_back();
     if (graph_.tensors[next].constant) continue;
     if (inputs_.contains(next)) {
-      ABSL_RETURN_IF_ERROR(ReadShapeInput(next));
+      inputs.insert(next);
     } else if (const int node = producers_.at(next);
                nodes.insert(node).second) {
-      const Values& inputs = graph_.nodes[node].inputs;
-      wanted.insert(wanted.end(), inputs.begin(), inputs.end());
+      const Values& operands = graph_.nodes[node].inputs;
+      wanted.insert(wanted.end(), operands.begin(), operands.end());
     }
   }
+  if (absl::Status status = CheckEvaluable(inputs, nodes); !status.ok()) {
+    if (graph_.type(value).bytes() > kMaxShapeInputBytes) return status;
+    return Awaiting(value, std::move(status));
+  }
+  for (const Value input : inputs) {
+    ABSL_RETURN_IF_ERROR(ReadShapeInput(input));
+  }
   for (const int node : nodes) {
-    if (!CanFold(node)) {
-      return absl::ResourceExhaustedError(absl::StrCat(
-          "value: it decides a shape, but computing it takes over ",
-          kMaxFoldedBytes, " bytes in a tensor or ", kMaxFoldedWork,
-          " units of work"));
-    }
     ABSL_RETURN_IF_ERROR(Fold(node));
   }
   return *graph_.tensors[value].constant;
@@ -183,19 +186,41 @@ absl::Status GraphBuilder::CheckTensor(const TensorType& type) const {
                    " (--max-tensor-size)"));
 }
 
+absl::Status GraphBuilder::CheckEvaluable(const std::set<Value>& inputs,
+                                          const std::set<int>& nodes) const {
+  for (const Value input : inputs) {
+    if (inputs_.at(input).read == nullptr) {
+      return absl::FailedPreconditionError(
+          "value: it depends on an input whose elements are not given");
+    }
+    if (graph_.type(input).bytes() > kMaxShapeInputBytes) {
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "value: it decides a shape, but depends on the elements of the input ",
+          ToString(graph_.type(input)), "; such an input may have at most ",
+          kMaxShapeInputBytes, " bytes"));
+    }
+  }
+  const auto large = [&](Value value) {
+    return graph_.type(value).bytes() > kMaxFoldedBytes;
+  };
+  int64_t work = folded_work_;
+  for (const int node : nodes) {
+    if (node_work_[node] == 0) continue;
+    work = SaturatingAdd(work, node_work_[node]);
+    if (work > kMaxFoldedWork ||
+        std::ranges::any_of(graph_.nodes[node].outputs, large)) {
+      return absl::ResourceExhaustedError(absl::StrCat(
+          "value: it decides a shape, but computing it takes over ",
+          kMaxFoldedBytes, " bytes in a tensor or ", kMaxFoldedWork,
+          " units of work"));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status GraphBuilder::ReadShapeInput(Value value) {
   const Input& input = inputs_.at(value);
   Graph::Tensor& tensor = graph_.tensors[value];
-  if (input.read == nullptr) {
-    return absl::FailedPreconditionError(
-        "value: it depends on an input whose elements are not given");
-  }
-  if (tensor.type.bytes() > kMaxShapeInputBytes) {
-    return absl::ResourceExhaustedError(absl::StrCat(
-        "value: it decides a shape, but depends on the elements of the input ",
-        ToString(tensor.type), "; such an input may have at most ",
-        kMaxShapeInputBytes, " bytes"));
-  }
   absl::Status read;
   Constant constant(tensor.type, [&](std::byte* at) { read = input.read(at); });
   ABSL_RETURN_IF_ERROR(read);

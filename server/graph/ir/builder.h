@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -65,7 +66,8 @@ class GraphBuilder {
   }
 
   // The elements of `value`, for amounts and axes. If they depend on an input's
-  // elements, that becomes a shape input: the graph holds for those alone.
+  // elements, that becomes a shape input: the graph holds for those alone. If
+  // only a run can give them, none does, and the error has an AwaitedValue().
   absl::StatusOr<Constant> Evaluate(Value value);
 
   // The positions of the inputs that have become shape inputs.
@@ -86,6 +88,8 @@ class GraphBuilder {
   };
 
   absl::Status CheckTensor(const TensorType& type) const;
+  absl::Status CheckEvaluable(const std::set<Value>& inputs,
+ const std::set<int>& nodes) const;
   absl::Status ReadShapeInput(Value value);
   bool ReadsLargeWeight(const Node& node) const;
   bool CanFold(int node) const;

@@ -11,6 +11,7 @@
 #include "absl/container/inlined_vector.h"
 #include "kernels/core/tensor_type.h"
 #include "server/graph/ir/constant.h"
+#include "server/graph/ir/cut.h"
 #include "server/graph/ir/operation.h"
 
 namespace tensord {
@@ -50,6 +51,8 @@ struct Graph {
 
   // Each starts the errors of one node of the file: "node 'pool' (MaxPool): ".
   std::vector<std::string> contexts;
+
+  Cut cut;  // Empty unless another segment of its model follows.
 
   const TensorType& type(Value value) const { return tensors[value].type; }
   std::vector<TensorType> types(const Values& values) const;

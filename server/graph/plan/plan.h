@@ -49,6 +49,7 @@ class Plan {
   TensorTypes inputs() const { return inputs_; }
   TensorTypes outputs() const { return outputs_; }
   absl::Span<const Stage> stages() const { return stages_; }
+  const Cut& cut() const { return cut_; }  // See Graph::cut.
 
   int64_t input_bytes() const { return input_bytes_; }
   int64_t output_bytes() const { return output_bytes_; }
@@ -83,6 +84,7 @@ class Plan {
   std::vector<TensorType> outputs_;
   std::vector<Constant> constants_;
   std::vector<Stage> stages_;
+  Cut cut_;
   int64_t input_bytes_ = 0;
   int64_t output_bytes_ = 0;
   int64_t workspace_bytes_ = 0;

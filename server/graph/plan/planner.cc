@@ -52,12 +52,13 @@ class Planner {
         readers_(graph.tensors.size()),
         places_(graph.tensors.size()) {}
 
-  absl::StatusOr<Plan> Finish() && {
+  absl::StatusOr<Plan> Finish(Cut cut) && {
     plan_.inputs_ = graph_.types(graph_.inputs);
     plan_.outputs_ = graph_.types(graph_.outputs);
     plan_.input_bytes_ = TotalBytes(plan_.inputs_);
     plan_.output_bytes_ = TotalBytes(plan_.outputs_);
-    plan_.footprint_ = sizeof(Plan);
+    plan_.footprint_ = sizeof(Plan) + cut.size() * sizeof(CarriedTensor);
+    plan_.cut_ = std::move(cut);
     const std::vector<Node> nodes = NodesToRun();
     for (const Node& node : nodes) {
       for (const Value input : node.inputs) ++readers_[roots_[input]];
@@ -200,6 +201,7 @@ class Planner {
 };
 
 absl::StatusOr<Plan> MakePlan(Graph graph, const PlanOptions& options) {
+  Cut cut = std::move(graph.cut);
   if (options.backend != Backend::kReference) {
     graph = Simplify(std::move(graph));
     graph = KeepChannelsLast(std::move(graph));
@@ -209,7 +211,7 @@ absl::StatusOr<Plan> MakePlan(Graph graph, const PlanOptions& options) {
     }
     graph = Fuse(std::move(graph), {.pool = options.pool});
   }
-  return Planner(graph, options).Finish();
+  return Planner(graph, options).Finish(std::move(cut));
 }
 
 }  // namespace tensord

@@ -24,6 +24,7 @@ class InferTask final : public StepTask {
 
   absl::Span<const Input> inputs() const override { return binding_.inputs; }
   absl::Span<const int> outputs() const override { return binding_.outputs; }
+  int64_t header_bytes() const override { return request_.header_bytes; }
   absl::Status PeekInput(int index, std::byte* out) const override;
 
   Goal goal() const override { return request_.goal; }

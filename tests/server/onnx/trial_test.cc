@@ -85,7 +85,8 @@ TEST_F(OnnxTrial, TakesAnyErrorOfFixedShapesAsFinal) {
       m = ReduceMax <keepdims = 0> (x)  s = Cast <to = 7> (m)
       y = ReduceSum (x, s))";
   EXPECT_EQ(Verdict("float[10] x", by_elements), "");
-  EXPECT_THAT(Verdict("float[1000] x", by_elements),
+  EXPECT_EQ(Verdict("float[1000] x", by_elements), "");  // It is cut.
+  EXPECT_THAT(Verdict("float[2] x, int64[200] s", "y = Reshape (x, s)"),
               HasSubstr("decides a shape"));
   const ModelOr large = LoadGraph("float[1000] x", "y = Neg (x)");
   EXPECT_EQ(TryModel(*large.value()), absl::OkStatus());

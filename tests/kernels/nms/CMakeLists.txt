@@ -1,0 +1,1 @@
+tensord_test(kernels_nms tests_kernels_support)

@@ -1,0 +1,1 @@
+tensord_test(kernels_nonzero tests_kernels_support)
