@@ -8,4 +8,5 @@ add_executable(kernel_worker kernel_worker.cc)
 target_link_libraries(kernel_worker PRIVATE
   kernel_contest server_formats_onnx server_runtime_scheduler)
 
+add_subdirectory(networks)
 add_subdirectory(serving)

@@ -30,20 +30,6 @@ absl::Status CheckLengths(std::string_view field, DimsView lengths) {
   return Invalid(field, ": ", ToString(lengths), " has a negative entry");
 }
 
-// The INT64 numbers below `count`. A long run is the sum of a column and a row,
-// so that nothing large is allocated before the builder has checked its limits.
-Expr Iota(const Emitter& emit, int64_t count) {
-  constexpr int64_t kRow = 1024;
-  if (count <= kRow) {
-    return emit.builder().AddConstant(Constant::Of(Sequence(0, count)));
-  }
-  const int64_t rows = CeilDiv(count, kRow);
-  const Expr starts = emit.MapWith(ElementOp::kMul, Iota(emit, rows), kRow);
-  const Expr grid = emit.Map(
-      ElementOp::kAdd, {emit.Reshape(starts, {rows, 1}), Iota(emit, kRow)});
-  return emit.Add(ViewSpec{{count}, {1}}, {grid});
-}
-
 // The axes of an image that is cut into blocks.
 enum Part { kBatch, kChannel, kRow, kColumn, kRowInBlock, kColumnInBlock };
 
@@ -94,6 +80,20 @@ Expr MoveBlocks(const Emitter& emit, const Expr& x, const Blocks& blocks,
 }
 
 }  // namespace
+
+// A long run is the sum of a column and a row, so that nothing large is
+// allocated before the builder has checked its limits.
+Expr Iota(const Emitter& emit, int64_t count) {
+  constexpr int64_t kRow = 1024;
+  if (count <= kRow) {
+    return emit.builder().AddConstant(Constant::Of(Sequence(0, count)));
+  }
+  const int64_t rows = CeilDiv(count, kRow);
+  const Expr starts = emit.MapWith(ElementOp::kMul, Iota(emit, rows), kRow);
+  const Expr grid = emit.Map(
+      ElementOp::kAdd, {emit.Reshape(starts, {rows, 1}), Iota(emit, kRow)});
+  return emit.Add(ViewSpec{{count}, {1}}, {grid});
+}
 
 Expr ReshapeInferring(const Emitter& emit, const Expr& x, Dims shape) {
   ABSL_ASSIGN_OR_RETURN(const TensorType type, emit.TypeOf(x));

@@ -59,6 +59,9 @@ struct Blocks {
 Expr DepthToSpace(const Emitter& emit, const Expr& x, const Blocks& blocks);
 Expr SpaceToDepth(const Emitter& emit, const Expr& x, const Blocks& blocks);
 
+// The INT64 numbers from 0 up to but without `count`.
+Expr Iota(const Emitter& emit, int64_t count);
+
 // start, start + delta, ... up to but without `limit`.
 Expr Range(const Emitter& emit, const Expr& start, const Expr& limit,
            const Expr& delta);

@@ -1,9 +1,11 @@
 #include "server/formats/onnx/lower_products.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "kernels/transpose/transpose.h"
+#include "server/formats/common/einsum.h"
 #include "server/formats/common/errors.h"
 #include "server/formats/common/movement.h"
 #include "server/formats/common/products.h"
@@ -48,11 +50,47 @@ Expr Gemm(const NodeContext& context) {
                  " does not broadcast to the product's ", ToString(product));
 }
 
+Expr EinsumOf(const NodeContext& context) {
+  return Einsum(context, context.Text("equation"), context.inputs());
+}
+
+Expr FusedGemm(const NodeContext& context) {
+  Expr y = Gemm(context);
+  if (!context.Has("activation")) return y;
+  using enum ElementOp;
+  const ElementOp op = context.Choice("activation", {kMax, kTanh, kSigmoid});
+  return op == kMax ? context.MapWith(op, y, 0.0) : context.Map(op, {y});
+}
+
+Expr FusedMatMul(const NodeContext& context) {
+  const auto factor = [&](int index, std::string_view name) {
+    Expr x = context.input(index);
+    Dims perm = Sequence(0, context.type(index).rank());
+    if (perm.size() < 2) return x;
+    if (context.Flag(absl::StrCat("transBatch", name))) {
+      std::rotate(perm.begin(), perm.begin() + 1, perm.end() - 1);
+    }
+    if (context.Flag(absl::StrCat("trans", name))) {
+      std::reverse(perm.end() - 2, perm.end());
+    }
+    return context.Add(TransposeSpec{std::move(perm)}, {x});
+  };
+  return context.MapWith(
+      ElementOp::kMul, formats::MatMul(context, factor(0, "A"), factor(1, "B")),
+      context.Real("alpha", 1));
+}
+
 constexpr OpSchema kProductTable[] = {
     {"Conv", 1, Conv, "X W B?", kConvAttributes},
     {"MatMul", 1, MatMul, "A B"},
     {"Gemm", 6, Gemm, "A B C?",
      "alpha:float beta:float transA:int transB:int broadcast:int"},
+    {"Einsum", 12, EinsumOf, "inputs+", "equation!string"},
+    {"com.microsoft.FusedGemm", 1, FusedGemm, "A B C?",
+     "alpha:float beta:float transA:int transB:int "
+     "activation:Relu|Tanh|Sigmoid"},
+    {"com.microsoft.FusedMatMul", 1, FusedMatMul, "A B",
+     "alpha:float transA:int transB:int transBatchA:int transBatchB:int"},
 };
 
 }  // namespace

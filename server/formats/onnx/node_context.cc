@@ -42,6 +42,12 @@ double NodeContext::Real(std::string_view name, double otherwise) const {
   return value ? ToDouble((*value)[0]) : otherwise;
 }
 
+std::string_view NodeContext::Text(std::string_view name) const {
+  const Constant& text = *constant(name);
+  return {reinterpret_cast<const char*>(text.data()),
+          static_cast<size_t>(text.type().elements())};
+}
+
 absl::StatusOr<Values> NodeContext::Branch(std::string_view name) const {
   return lowerer_.Lower(std::get<Body>(node_.attribute(name)->value));
 }

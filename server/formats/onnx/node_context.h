@@ -48,6 +48,9 @@ class NodeContext : public Emitter {
     return Int(name, otherwise) != 0;
   }
 
+  // A required attribute of the type string.
+  std::string_view Text(std::string_view name) const;
+
   // What a string attribute means, given a meaning for each of its choices.
   template <typename T>
   T Choice(std::string_view name, std::initializer_list<T> meanings) const {

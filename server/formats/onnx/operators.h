@@ -33,9 +33,9 @@ struct OpSchema {
   std::string_view inputs;
 
   // Each is NAME:TYPE, or NAME!TYPE if it is required. The type is int, ints,
-  // float, floats, dtype, tensor or graph, or the supported strings with the
-  // default first: "DCR|CRD". An attribute stands in for the input of its name,
-  // since later opsets turned many of the one into the other.
+  // float, floats, string, dtype, tensor or graph, or the supported strings
+  // with the default first: "DCR|CRD". An attribute stands in for the input of
+  // its name, since later opsets turned many of the one into the other.
   std::string_view attributes = "";
 
   int max_outputs = 1;
@@ -58,6 +58,9 @@ absl::Span<const OpSchema> ResizeOperators();
 absl::Span<const OpSchema> SignalOperators();
 absl::Span<const OpSchema> ConvTransposeOperators();
 absl::Span<const OpSchema> ProductOperators();
+absl::Span<const OpSchema> IndexingOperators();
+absl::Span<const OpSchema> AttentionOperators();
+absl::Span<const OpSchema> EncoderOperators();
 absl::Span<const OpSchema> QuantizeOperators();
 absl::Span<const OpSchema> QLinearOperators();
 absl::Span<const OpSchema> QuantizedProductOperators();

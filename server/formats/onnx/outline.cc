@@ -30,7 +30,7 @@ constexpr std::pair<ShapeRule, std::string_view> kShapeRules[] = {
     {ShapeRule::kBroadcast,
      "Erf Sin Cos Tan Atan Sum Mean IsNaN IsInf Tanh Softplus HardSwish Gelu "
      "Swish Mish Softsign HardSigmoid LeakyRelu ThresholdedRelu Elu Celu Selu"},
-    {ShapeRule::kFixedAxes, "PRelu Dropout"},
+    {ShapeRule::kFixedAxes, "PRelu Dropout CumSum Trilu"},
     {ShapeRule::kJoin, "Concat Gather"},
     {ShapeRule::kFixedRank,
      "MaxPool AveragePool LpPool Resize Upsample Reshape Expand Slice Split"},

@@ -31,7 +31,7 @@ struct NodeAttribute {
   std::string_view name;  // Points into the table of operators.
 
   // Numbers are INT64 or FLOAT32. A string is its position among the choices,
-  // and an element type is its DType.
+  // or else UINT8, and an element type is its DType.
   std::variant<Constant, Body> value;
 };
 

@@ -40,7 +40,7 @@ absl::StatusOr<Port> ToPort(std::string_view side,
 
 template <typename T, typename Numbers>
 Constant ListOf(DType dtype, const Numbers& numbers) {
-  return Constant({dtype, {numbers.size()}}, [&](std::byte* out) {
+  return Constant({dtype, {std::ssize(numbers)}}, [&](std::byte* out) {
     std::copy(numbers.begin(), numbers.end(), reinterpret_cast<T*>(out));
   });
 }
@@ -67,6 +67,9 @@ absl::StatusOr<Constant> ToNumbers(const FormalParameter& parameter,
   }
   if (const auto dtype = ToDType(given.i()); type == "dtype" && dtype) {
     return Constant::Of(static_cast<int64_t>(*dtype), DType::kInt64);
+  }
+  if (type == "string" && given.has_s()) {
+    return ListOf<char>(DType::kUint8, given.s());
   }
   if (parameter.is_choice() && given.has_s()) {
     return Constant::Of(int64_t{*parameter.FindChoice(given.s())},

@@ -5,6 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "kernels/transpose/transpose.h"
+#include "server/formats/common/conv_transpose.h"
 #include "server/formats/common/errors.h"
 #include "server/formats/common/products.h"
 #include "server/formats/tflite/operators.h"
@@ -30,22 +31,25 @@ absl::Status CheckRanks(const OpContext& context, int rank) {
   return CheckLength("the filter's shape", context.type(1).rank(), rank);
 }
 
+absl::StatusOr<bool> IsSame(file::Padding padding) {
+  if (padding != file::Padding::SAME && padding != file::Padding::VALID) {
+    return Invalid("padding: ", static_cast<int>(padding),
+                   " is not SAME or VALID");
+  }
+  return padding == file::Padding::SAME;
+}
+
 // `filter` is in ConvSpec's layout.
 template <typename Options>
 Expr Convolve(const OpContext& context, const Expr& x, const Expr& filter,
               int64_t groups) {
   const auto& options = context.options<Options>();
-  const file::Padding padding = options.padding();
-  if (padding != file::Padding::SAME && padding != file::Padding::VALID) {
-    return Invalid("padding: ", static_cast<int>(padding),
-                   " is not SAME or VALID");
-  }
+  ABSL_ASSIGN_OR_RETURN(const bool same, IsSame(options.padding()));
   return Conv(context, x, filter,
               {.strides = {options.stride_h(), options.stride_w()},
                .dilations = {options.dilation_h(), options.dilation_w()},
                .groups = std::max<int64_t>(groups, 1)},
-              padding == file::Padding::SAME ? ConvPadding::kSameUpper
-                                             : ConvPadding::kExplicit);
+              same ? ConvPadding::kSameUpper : ConvPadding::kExplicit);
 }
 
 // The filter is [features, height, width, channels / groups].
@@ -75,6 +79,39 @@ Expr DepthwiseConv2d(const OpContext& context) {
   };
   return context.Activate(Linear(context, {.feature_axis = 3}, multiply),
                           context.options<file::DepthwiseConv>().fused());
+}
+
+// Its inputs are the result's shape, a filter as for Conv2d(), and the image.
+Expr TransposeConv2d(const OpContext& context) {
+  const auto& options = context.options<file::TransposeConv>();
+  ABSL_ASSIGN_OR_RETURN(const bool same, IsSame(options.padding()));
+  ABSL_ASSIGN_OR_RETURN(const Dims shape,
+                        context.Ints("output_shape", context.input(0)));
+  const Dims filter = context.type(1).shape, image = context.type(2).shape;
+  if (shape.size() != 4 || filter.size() != 4 || image.size() != 4 ||
+      shape[0] != image[0] || shape[3] != filter[0]) {
+    return Invalid("output_shape: ", ToString(shape),
+                   " does not suit an input ", ToString(image),
+                   " and a filter ", ToString(filter));
+  }
+  OverlapAddSpec placement = {{shape[1], shape[2]},
+                              {options.stride_h(), options.stride_w()},
+                              {1, 1},
+                              {0, 0}};
+  // It is padded as the convolution from the result back to the input is.
+  for (int i = 0; same && i < 2; ++i) {
+    const int64_t length = placement.lengths[i], stride = placement.strides[i];
+    if (length < 1 || stride < 1) break;  // For ConvTranspose() to refuse.
+    placement.pads_begin[i] =
+        std::max<int64_t>(filter[i + 1] - 1 - (length - 1) % stride, 0) / 2;
+  }
+  const auto multiply = [&](const Expr& x, const Expr& weights) {
+    return ConvTranspose(context, x,
+                         context.Add(TransposeSpec{{3, 1, 2, 0}}, {weights}),
+                         placement);
+  };
+  return context.Activate(Linear(context, {.input = 2, .bias = 3}, multiply),
+                          options.fused());
 }
 
 // The weights are [features, depth].
@@ -121,6 +158,7 @@ using enum file::Code;
 constexpr OpRegistration kProductTable[] = {
     {CONV_2D, {2, 3}, Conv2d, /*per_channel_input=*/1},
     {DEPTHWISE_CONV_2D, {2, 3}, DepthwiseConv2d, 1},
+    {TRANSPOSE_CONV, {3, 4}, TransposeConv2d, 1},
     {FULLY_CONNECTED, {2, 3}, FullyConnected, 1},
     {BATCH_MATMUL, {2}, BatchMatMul, 1},
 };

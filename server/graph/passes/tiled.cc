@@ -163,19 +163,19 @@ Attributes AttributesOf(const TiledSpec& spec) {
   return all;
 }
 
-absl::StatusOr<InferredTypes> InferTypes(const ScatterSpec&,
+absl::StatusOr<InferredTypes> InferTypes(const PlaceTileSpec&,
                                          TensorTypes inputs) {
   return InferredTypes{{inputs[0]}};
 }
 
-KernelPtr MakeKernel(const ScatterSpec& spec, TensorTypes inputs,
+KernelPtr MakeKernel(const PlaceTileSpec& spec, TensorTypes inputs,
                      const KernelOptions&) {
   Box box = Box::All(spec.whole);
   box.shape = inputs[0].shape;
   return std::make_unique<Scatter>(box, Width(inputs[0].dtype));
 }
 
-Attributes AttributesOf(const ScatterSpec& spec) {
+Attributes AttributesOf(const PlaceTileSpec& spec) {
   return Attributes().Ints("whole", spec.whole);
 }
 

@@ -56,17 +56,17 @@ Attributes AttributesOf(const TiledSpec& spec);
 
 // Copies its input into a box of a tensor of shape `whole`. Unlike any other
 // operation it leaves gaps in its output, which starts where the box does.
-struct ScatterSpec {
-  static constexpr std::string_view kName = "scatter";
+struct PlaceTileSpec {
+  static constexpr std::string_view kName = "place_tile";
 
   Dims whole;
 };
 
-absl::StatusOr<InferredTypes> InferTypes(const ScatterSpec& spec,
+absl::StatusOr<InferredTypes> InferTypes(const PlaceTileSpec& spec,
                                          TensorTypes inputs);
-KernelPtr MakeKernel(const ScatterSpec& spec, TensorTypes inputs,
+KernelPtr MakeKernel(const PlaceTileSpec& spec, TensorTypes inputs,
                      const KernelOptions& options);
-Attributes AttributesOf(const ScatterSpec& spec);
+Attributes AttributesOf(const PlaceTileSpec& spec);
 
 // Roughly the memory that a kernel holds.
 int64_t Footprint(const Kernel& kernel);

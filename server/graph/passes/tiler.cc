@@ -39,7 +39,7 @@ bool Tiler::AddTile(const Box& box) {
     if (!HasLongRuns(result, box)) return false;
     const std::optional<Operand> dense = Compute(result, box, std::nullopt);
     if (!dense) return false;
-    AddLaunch({result, kScatter}, ScatterSpec{box.whole}, {*dense},
+    AddLaunch({result, kScatter}, PlaceTileSpec{box.whole}, {*dense},
               {dense->type, output});
   }
   return pieces_.size() <= kMaxPieces;

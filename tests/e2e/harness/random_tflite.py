@@ -492,6 +492,20 @@ def convolve(draw, depthwise=False):
     return *case, {"DepthwiseConv" if depthwise else "Conv": options}
 
 
+def transpose_conv(draw):
+    options = {"padding": draw.of("SAME", "VALID"), "fused": draw.of(*FUSED)}
+    window, lengths, grown = draw.ints(1, 4, 2), draw.ints(1, 7, 2), []
+    for side, taps, length in zip("hw", window, lengths, strict=True):
+        options[f"stride_{side}"] = stride = draw.int(1, 3)
+        first = taps if options["padding"] == "VALID" else 1
+        grown.append((length - 1) * stride + first + draw.int(0, stride - 1))
+    batch, depth, count = draw.int(1, 2), draw.int(1, 24), draw.int(1, 40)
+    shape, weights = [batch, *lengths, depth], [count, *window, depth]
+    (x, w, bias), results = linear(draw, shape, weights, 0, np.prod(window) * depth)
+    operands = [[batch, *map(int, grown), count], w, x, bias]
+    return operands, results, {"TransposeConv": options}
+
+
 def fully_connected(draw):
     depth, keep = draw.int(1, 150), draw.flag()
     shape = [*draw.shape(1, 3, empty=False), depth]
@@ -536,6 +550,7 @@ MAKERS = {
     "RESIZE_NEAREST_NEIGHBOR": partial(resize, table="Nearest"),
     "TOPK_V2": top_k,
     "CONV_2D": convolve,
+    "TRANSPOSE_CONV": transpose_conv,
     "DEPTHWISE_CONV_2D": partial(convolve, depthwise=True),
     "FULLY_CONNECTED": fully_connected,
     "BATCH_MATMUL": batch_matmul,
