@@ -96,7 +96,7 @@ struct Instruction {
 // bit. Quantizing is a program too: divide, round, add the zero point and cast.
 struct ElementwiseSpec {
   static constexpr std::string_view kName = "elementwise";
-  static constexpr int kMaxInputs = 8;
+  static constexpr int kMaxInputs = 16;
   static constexpr int kMaxInstructions = 32;
 
   std::vector<Instruction> program;

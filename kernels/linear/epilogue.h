@@ -5,10 +5,9 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 #include <vector>
 
-#include "kernels/elementwise/elementwise.h"
+#include "kernels/linear/chain.h"
 #include "kernels/linear/tiling.h"
 
 namespace tensord::linear {
@@ -16,12 +15,15 @@ namespace tensord::linear {
 // Immutable and thread-safe.
 class Epilogue {
  public:
-  // `inputs` are the program's: the matrix of sums, then the operands.
+  // `inputs` are the program's: the matrix of sums, then the operands. They
+  // must make a chain.
   Epilogue(const ElementwiseSpec& program, TensorTypes inputs,
-           const Tiling& tiling, Backend backend);
+           const Tiling& tiling);
 
   // One thread's.
-  int64_t scratch_bytes() const { return scratch_bytes_; }
+  int64_t scratch_bytes() const {
+    return sums_bytes_ + chain_.slots * Chain::kSlotBytes;
+  }
 
   // Where the tile's sums are to be written: in the output, if that is all
   // there is to do, and otherwise in `scratch`.
@@ -32,27 +34,22 @@ class Epilogue {
   void Run(const KernelArgs& args, const Tile& tile, std::byte* scratch) const;
 
  private:
-  // An operand or the result.
+  // An operand or the result. A stride is in bytes, and 0 for a length of 1.
   struct Matrix {
-    int width;
-    int64_t row_stride;     // In bytes, and 0 if it has one row.
-    int64_t column_stride;  // Likewise.
+    Matrix(DType dtype, DimsView shape);
 
-    // The program takes dense tiles. Where a tile of this is not, it goes
-    // through this place in the scratch memory.
-    std::optional<int64_t> copy;
+    DType dtype;
+    int64_t row_stride;
+    int64_t column_stride;
   };
 
-  Matrix Describe(const TensorType& type);
-  int64_t Reserve(int64_t bytes);
   int64_t Offset(const Matrix& matrix, const Tile& tile) const;
 
-  Tiling tiling_;
-  int64_t scratch_bytes_ = 0;  // The sums come first.
+  int64_t group_columns_;
+  Chain chain_;
   std::vector<Matrix> operands_;
   Matrix result_;
-  std::optional<ByTileShape<Kernel>> kernels_;
-  int64_t kernel_scratch_ = 0;
+  int64_t sums_bytes_;  // 0 if they go straight to the output.
 };
 
 }  // namespace tensord::linear

@@ -24,7 +24,7 @@ class LinearKernel final : public Kernel {
                TensorTypes program_inputs, const KernelOptions& options)
       : Kernel(std::string(method->name())),
         method_(std::move(method)),
-        epilogue_(program, program_inputs, method_->tiling(), options.backend),
+        epilogue_(program, program_inputs, method_->tiling()),
         threads_(std::min<int64_t>(options.threads, method_->tiling().tiles())),
         thread_bytes_(sizeof(Header) + epilogue_.scratch_bytes() +
                       RoundUp(method_->scratch_bytes(), 64)) {}
@@ -62,18 +62,30 @@ class LinearKernel final : public Kernel {
   int64_t thread_bytes_;
 };
 
+DType TypeOfSums(TensorTypes inputs) {
+  return inputs[0].dtype == DType::kFloat32 ? DType::kFloat32 : DType::kInt32;
+}
+
 // What the layer gives before its epilogue.
 absl::StatusOr<InferredTypes> InferSums(const LinearSpec& spec,
                                         TensorTypes inputs) {
-  const TensorType plain{DType::kFloat32, spec.filter};
+  const TensorType input{TypeOfSums(inputs), inputs[0].shape};
+  const TensorType plain{input.dtype, spec.filter};
   ABSL_RETURN_IF_ERROR(Validate(plain));
   const bool dense = spec.conv.strides.empty() && spec.conv.groups == 1 &&
                      inputs[0].rank() == 2 && plain.rank() == 2;
-  return dense ? InferTypes(MatMulSpec{}, {inputs[0], plain})
-               : InferTypes(spec.conv, {inputs[0], plain});
+  return dense ? InferTypes(MatMulSpec{}, {input, plain})
+               : InferTypes(spec.conv, {input, plain});
 }
 
-bool AreItsWeights(const LinearSpec& spec, const TensorType& weights) {
+bool AreItsFactors(const LinearSpec& spec, TensorTypes inputs) {
+  const TensorType& weights = inputs[1];
+  if (inputs[0].dtype != DType::kUint8
+          ? weights.dtype != inputs[0].dtype || Width(weights.dtype) != 4
+          : weights.dtype != DType::kInt8 || inputs.size() < 3 ||
+                inputs[2] != TensorType{DType::kUint8, {1, 1}}) {
+    return false;
+  }
   if (spec.method == LinearSpec::Method::kDepthwise) {
     return weights == TensorType{DType::kFloat32, spec.filter} &&
            spec.filter.end()[-2] == 1 && spec.filter.back() == spec.conv.groups;
@@ -86,7 +98,7 @@ std::vector<TensorType> EpilogueInputs(const LinearSpec& spec,
                                        TensorTypes inputs) {
   const int64_t columns = spec.filter.back();
   std::vector<TensorType> types(inputs.begin() + 1, inputs.end());
-  types[0] = {DType::kFloat32, {Product(spec.shape) / columns, columns}};
+  types[0] = {TypeOfSums(inputs), {Product(spec.shape) / columns, columns}};
   return types;
 }
 
@@ -102,8 +114,8 @@ absl::StatusOr<InferredTypes> InferTypes(const LinearSpec& spec,
     return Invalid("shape: ", ToString(spec.shape), " is not that of ",
                    ToString(result), ", or the layer is empty");
   }
-  if (!linear::AreItsWeights(spec, inputs[1])) {
-    return Invalid("weights: ", ToString(inputs[1]), " do not suit the method");
+  if (!linear::AreItsFactors(spec, inputs)) {
+    return Invalid("weights: ", ToString(inputs[1]), " do not suit the method and ", ToString(inputs[0]));
   }
   result.shape = spec.shape;
   if (spec.epilogue.program.empty()) return inferred;
@@ -116,6 +128,9 @@ absl::StatusOr<InferredTypes> InferTypes(const LinearSpec& spec,
     return Invalid("epilogue: its operands must be matrices that broadcast to ",
                    ToString(types[0]));
   }
+  if (!linear::MakeChain(spec.epilogue, types)) {
+    return Invalid("epilogue: it has a type or an operation that cannot fuse");
+  }
   result.dtype = mapped.outputs[0].dtype;
   inferred.work = mapped.work;
   return inferred;
@@ -127,7 +142,7 @@ KernelPtr MakeKernel(const LinearSpec& spec, TensorTypes inputs,
   return std::make_unique<linear::LinearKernel>(
       spec.method == LinearSpec::Method::kDepthwise
           ? linear::MakeDepthwiseMethod(geometry)
-          : linear::MakePanelMethod(geometry, inputs[1].shape.back(),
+          : linear::MakePanelMethod(geometry, inputs[0].dtype, inputs[1].shape[3],
                                     options.backend),
       spec.epilogue, linear::EpilogueInputs(spec, inputs), options);
 }

@@ -14,11 +14,14 @@
 namespace tensord {
 
 // Its inputs are the activations, the weights, and the epilogue's operands.
+// FLOAT32 and INT32 activations take weights of their own type. UINT8 ones take
+// INT8 weights and give exact INT32 sums; their first operand is a UINT8[1, 1],
+// the value of the padding.
 struct LinearSpec {
   static constexpr std::string_view kName = "linear";
 
   enum class Method {
-    kPanels,     // FLOAT32, with the filter as PackSpec gives it.
+    kPanels,     // With the filter as PackSpec gives it.
     kDepthwise,  // FLOAT32, with one output for each channel. The filter is
                  // plain.
   };
@@ -32,7 +35,7 @@ struct LinearSpec {
   // The sums are a matrix, with a row for each pixel and a column for each
   // output. The program takes that as its input 0, and the operands after it:
   // matrices that have as many rows or one, and as many columns or one. It may
-  // be empty.
+  // be empty, and is otherwise one that kernels/linear/chain.h can run.
   ElementwiseSpec epilogue;
 
   Dims shape;  // Of the result: any that has the matrix's elements.

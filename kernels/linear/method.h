@@ -40,8 +40,9 @@ class Method {
 
 using MethodPtr = std::unique_ptr<const Method>;
 
-// See LinearSpec::Method. `panel` is the width of the packed filter's.
-MethodPtr MakePanelMethod(const conv::Geometry& geometry, int64_t panel,
+// See LinearSpec::Method. `dtype` is the activations', and `panel` is the width
+// of the packed filter's.
+MethodPtr MakePanelMethod(const conv::Geometry& geometry, DType dtype, int64_t panel,
                           Backend backend);
 MethodPtr MakeDepthwiseMethod(const conv::Geometry& geometry);
 

@@ -14,14 +14,18 @@ using matmul::GemmShape;
 
 class PanelMethod final : public Method {
  public:
-  PanelMethod(const conv::Geometry& geometry, int64_t panel, Backend backend)
+  PanelMethod(const conv::Geometry& geometry, DType dtype, int64_t panel,
+              Backend backend)
       : Method(TileProduct(geometry.output_rows(), geometry.groups,
                            geometry.features / geometry.groups,
-                           geometry.depth() * 4, panel)),
+                           PatchBytes(geometry, Width(dtype)), panel)),
         geometry_(geometry),
-        pointwise_(IsPointwise(geometry)),
-        shape_{.depth = geometry.depth(),
-               .a_stride = pointwise_ ? geometry.channels : geometry.depth(),
+        width_(Width(dtype)),
+        in_place_(IsPointwise(geometry) && geometry.depth() * width_ % 4 == 0),
+        shape_{.dtype = dtype,
+               .depth = PatchBytes(geometry, width_) / 4,
+               .a_stride = (in_place_ ? geometry.channels * width_
+                                      : PatchBytes(geometry, width_)) / 4,
                .b_stride = panel,
                .packed = true},
         gemms_(tiling(),
@@ -38,7 +42,7 @@ class PanelMethod final : public Method {
 
   int64_t scratch_bytes() const override {
     return gemm_bytes_ +
-           (pointwise_ ? 0 : tiling().tile_rows * shape_.depth * 4);
+           (in_place_ ? 0 : tiling().tile_rows * shape_.depth * 4 + kPatchSlack);
   }
 
   // Whoever counts a kernel on oneDNN counts one primitive with it.
@@ -49,23 +53,25 @@ class PanelMethod final : public Method {
   void Sum(const KernelArgs& args, const Tile& tile, bool new_band,
            std::byte* scratch, std::byte* sums) const override {
     std::byte* patches = scratch + gemm_bytes_;
-    if (new_band && !pointwise_) {
-      GatherPatches(geometry_, tile, args.input(), 4, std::byte{0}, patches);
+    if (new_band && !in_place_) {
+      GatherPatches(geometry_, tile, args.input(), width_,
+                    width_ == 1 ? *args.input(2) : std::byte{0}, patches);
     }
-    const float* a = pointwise_
-                         ? args.input<float>() + tile.row * shape_.a_stride +
-                               tile.group * shape_.depth
-                         : reinterpret_cast<const float*>(patches);
+    const std::byte* a =
+        in_place_ ? args.input() + 4 * (tile.row * shape_.a_stride +
+                                        tile.group * shape_.depth)
+                  : patches;
     const int64_t panel =
         tile.group * CeilDiv(tiling().columns, shape_.b_stride) +
         tile.column / shape_.b_stride;
-    gemms_[tile].Run(a, args.input<float>(1) + panel * shape_.panel_size(),
-                     reinterpret_cast<float*>(sums), scratch);
+    gemms_[tile].Run(a, args.input(1) + 4 * panel * shape_.panel_size(), sums,
+                     scratch);
   }
 
  private:
   conv::Geometry geometry_;
-  bool pointwise_;
+  int width_;
+  bool in_place_;
   GemmShape shape_;  // But for the rows and columns, which are a tile's.
   ByTileShape<Gemm> gemms_;
   int64_t gemm_bytes_;
@@ -73,9 +79,9 @@ class PanelMethod final : public Method {
 
 }  // namespace
 
-MethodPtr MakePanelMethod(const conv::Geometry& geometry, int64_t panel,
-                          Backend backend) {
-  return std::make_unique<PanelMethod>(geometry, panel, backend);
+MethodPtr MakePanelMethod(const conv::Geometry& geometry, DType dtype,
+                          int64_t panel, Backend backend) {
+  return std::make_unique<PanelMethod>(geometry, dtype, panel, backend);
 }
 
 }  // namespace tensord::linear

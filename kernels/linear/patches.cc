@@ -58,7 +58,7 @@ void GatherPatches(const conv::Geometry& geometry, const Tile& tile,
   const auto& [deep, high, wide] = geometry.axes;
   const Sizes sizes = {geometry.channels * width,
                        geometry.channels / geometry.groups * width,
-                       geometry.depth() * width};
+                       PatchBytes(geometry, width)};
   input += tile.group * sizes.tap;
   for (int64_t row = tile.row, end = row + tile.rows; row < end;) {
     const int64_t image = row / geometry.output_pixels();

@@ -23,7 +23,7 @@ int64_t RowsOfBlock(const Problem& problem) {
 }
 
 Gemm GemmOf(const Problem& problem, int64_t rows, Backend backend) {
-  return {{rows, problem.depth, problem.columns, problem.depth, problem.columns,
+  return {{problem.dtype, rows, problem.depth, problem.columns, problem.depth, problem.columns,
            /*packed=*/false},
           PrefersOnednn(problem.rows, backend)};
 }

@@ -1,4 +1,4 @@
-// Float32 products whose right factor changes from one to the next.
+// FLOAT32 and INT32 products whose right factor changes from one to the next.
 
 #ifndef TENSORD_KERNELS_MATMUL_BATCHED_H_
 #define TENSORD_KERNELS_MATMUL_BATCHED_H_

@@ -18,13 +18,18 @@ bool PrefersOnednn(int64_t rows, Backend backend) {
 }
 
 Gemm::Gemm(const GemmShape& shape, bool onednn) : shape_(shape) {
-  if (!onednn) return;
-  constexpr DType kFloat32 = DType::kFloat32;
-  const auto& [rows, depth, columns, a_stride, b_stride, packed] = shape;
+  const auto& [dtype, rows, depth, columns, a_stride, b_stride, packed] = shape;
+  // Without VNNI, oneDNN adds pairs of products in 16 bits, which saturate.
+  const bool bytes = dtype == DType::kUint8;
+  if (!onednn || (bytes ? !onednn::UsesVnni() : dtype != DType::kFloat32)) {
+    return;
+  }
+  const int64_t cell = 4 / Width(dtype);
   primitive_ = onednn::Primitive::Matmul(
-      {kFloat32, {rows, depth}, {a_stride, 1}},
-      {kFloat32, {depth, columns}, {b_stride, 1}}, packed ? b_stride : 0,
-      onednn::View::Dense(kFloat32, {rows, columns}));
+      {dtype, {rows, depth * cell}, {a_stride * cell, 1}},
+      {bytes ? DType::kInt8 : dtype, {depth * cell, columns}, {b_stride, 1}},
+      packed ? b_stride : 0,
+      onednn::View::Dense(bytes ? DType::kInt32 : dtype, {rows, columns}));
 }
 
 std::string_view Gemm::name() const {
@@ -38,12 +43,12 @@ int64_t Gemm::scratch_bytes() const {
 // oneDNN does not report it, so this is generous.
 int64_t Gemm::code_bytes() const { return primitive_ ? 64 << 10 : 0; }
 
-void Gemm::Run(const float* a, const float* b, float* c,
+void Gemm::Run(const void* a, const void* b, void* c,
                std::byte* scratch) const {
   if (!primitive_) return Multiply(shape_, a, b, c);
-  primitive_->Run(reinterpret_cast<const std::byte*>(a),
-                  reinterpret_cast<std::byte*>(c), scratch, SerialPool(),
-                  reinterpret_cast<const std::byte*>(b));
+  primitive_->Run(static_cast<const std::byte*>(a),
+                  static_cast<std::byte*>(c), scratch, SerialPool(),
+                  static_cast<const std::byte*>(b));
 }
 
 }  // namespace tensord::matmul

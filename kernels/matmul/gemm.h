@@ -1,4 +1,4 @@
-// One product of float32 matrices, on one thread.
+// One product of matrices, on one thread.
 
 #ifndef TENSORD_KERNELS_MATMUL_GEMM_H_
 #define TENSORD_KERNELS_MATMUL_GEMM_H_
@@ -13,8 +13,12 @@
 
 namespace tensord::matmul {
 
-// C = A B. C is dense, and strides are in elements.
+// C = A B. C is dense. The depth and the strides count cells of 4 bytes.
 struct GemmShape {
+  // Of A: FLOAT32 or INT32, as B and C are then. Or UINT8, where a cell is four
+  // steps in depth, B is packed INT8, and C is INT32.
+  DType dtype = DType::kFloat32;
+
   int64_t rows;
   int64_t depth;
   int64_t columns;
@@ -47,7 +51,7 @@ class Gemm {
   // The size of its generated code.
   int64_t code_bytes() const;
 
-  void Run(const float* a, const float* b, float* c, std::byte* scratch) const;
+  void Run(const void* a, const void* b, void* c, std::byte* scratch) const;
 
  private:
   GemmShape shape_;

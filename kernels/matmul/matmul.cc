@@ -16,16 +16,16 @@ namespace {
 class ReferenceKernel final : public Kernel {
  public:
   explicit ReferenceKernel(TensorTypes inputs)
-      : Kernel("reference:matmul"), dtype_(inputs[0].dtype), problem_(inputs) {}
+      : Kernel("reference:matmul"), problem_(inputs) {}
 
   void Run(const KernelArgs& args) const override {
-    VisitDType(dtype_, [&]<typename T>() { Multiply<T>(args); });
+    VisitDType(problem_.dtype, [&]<typename T>() { Multiply<T>(args); });
   }
 
  private:
   template <typename T>
   void Multiply(const KernelArgs& args) const {
-    const auto& [rows, depth, columns, batch, strides] = problem_;
+    const auto& [dtype, rows, depth, columns, batch, strides] = problem_;
     StopCheck stop(args.pool);
     T* out = args.output<T>();
     for (int64_t row = 0; row < Product(batch) * rows; ++row) {
@@ -43,7 +43,6 @@ class ReferenceKernel final : public Kernel {
     }
   }
 
-  DType dtype_;
   matmul::Problem problem_;
 };
 
@@ -80,7 +79,7 @@ absl::StatusOr<InferredTypes> InferTypes(const MatMulSpec&,
 KernelPtr MakeKernel(const MatMulSpec&, TensorTypes inputs,
                      const KernelOptions& options) {
   if (options.backend != Backend::kReference &&
-      inputs[0].dtype == DType::kFloat32 && inputs[0].shape.back() > 0) {
+      (inputs[0].dtype == DType::kFloat32 || inputs[0].dtype == DType::kInt32) && inputs[0].shape.back() > 0) {
     return matmul::MakeBatchedKernel(matmul::Problem(inputs), options);
   }
   return std::make_unique<ReferenceKernel>(inputs);

@@ -9,7 +9,7 @@ namespace tensord::matmul {
 
 // Each element is summed in order of depth, so its bits do not depend on the
 // other rows, nor on how many there are.
-void Multiply(const GemmShape& shape, const float* a, const float* b, float* c);
+void Multiply(const GemmShape& shape, const void* a, const void* b, void* c);
 
 }  // namespace tensord::matmul
 

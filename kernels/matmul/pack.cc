@@ -21,15 +21,23 @@ class PackKernel final : public Kernel {
 
   void Run(const KernelArgs& args) const override {
     const int64_t block_bytes = 2 * PackSpec::kRowBlock * columns_ * 4;
-    ParallelRanges(
-        args.pool, packed_[2], GrainFor(block_bytes) * PackSpec::kRowBlock,
-        [&](int64_t begin, int64_t end, int) {
-          MoveRows(args.input<float>(), begin, end, args.output<float>());
-        });
+    ParallelRanges(args.pool, packed_[2],
+                   GrainFor(block_bytes) * PackSpec::kRowBlock,
+                   [&](int64_t begin, int64_t end, int) {
+                     if (packed_.size() == 5) {
+                       MoveRows<uint8_t>(args, begin * 4, end * 4);
+                     } else {
+                       MoveRows<uint32_t>(args, begin, end);
+                     }
+                   });
   }
 
  private:
-  void MoveRows(const float* in, int64_t begin, int64_t end, float* out) const {
+  template <typename T>
+  void MoveRows(const KernelArgs& args, int64_t begin, int64_t end) const {
+    constexpr int64_t kCell = 4 / sizeof(T);
+    const T* in = args.input<T>();
+    T* out = args.output<T>();
     const int64_t panels = packed_[1], width = packed_[3];
     const int64_t group_columns = columns_ / packed_[0];
     for (int64_t panel = 0; panel < packed_[0] * panels; ++panel) {
@@ -38,14 +46,15 @@ class PackKernel final : public Kernel {
       for (int64_t row = begin; row < end; ++row) {
         const int64_t count =
             row < rows_ ? std::min(width, group_columns - first) : 0;
-        const int64_t plain = count > 0 ? row * columns_ + column : 0;
-        const int64_t packed = (panel * packed_[2] + row) * width;
+        const int64_t plain = row * columns_ + column;
+        const int64_t packed =
+            (panel * packed_[2] + row / kCell) * width * kCell + row % kCell;
         if (inverse_) {
-          std::copy_n(in + packed, count, out + plain);
-        } else {
-          std::fill_n(std::copy_n(in + plain, count, out + packed),
-                      width - count, 0.0f);
+          for (int64_t i = 0; i < count; ++i) out[plain + i] = in[packed + i * kCell];
+          continue;
         }
+        for (int64_t i = 0; i < count; ++i) out[packed + i * kCell] = in[plain + i];
+        for (int64_t i = count; i < width; ++i) out[packed + i * kCell] = 0;
       }
     }
   }
@@ -77,16 +86,18 @@ absl::StatusOr<InferredTypes> InferTypes(const PackSpec& spec,
   if (width < 16 || width > 64 || width % 16 != 0) {
     return Invalid("width: ", width, " is not 16, 32, 48 or 64");
   }
-  if (input.dtype != DType::kFloat32 || input.rank() == 0 ||
+  const DType dtype = input.dtype;
+  if ((dtype != DType::kFloat32 && dtype != DType::kInt32 && dtype != DType::kInt8) || input.rank() == 0 ||
       input.elements() == 0 || groups < 1 || input.shape.back() % groups != 0) {
-    return Invalid("input: ", ToString(input), " is no FLOAT32 matrix of ",
+    return Invalid("input: ", ToString(input), " is no FLOAT32, INT32 or INT8 matrix of ",
                    groups, " groups of columns");
   }
   const int64_t columns = input.shape.back();
-  return InferredTypes{
-      {{DType::kFloat32,
-        {groups, CeilDiv(columns / groups, width),
-         RoundUp(input.elements() / columns, PackSpec::kRowBlock), width}}}};
+  const int64_t rows = CeilDiv(input.elements() / columns * Width(dtype), 4);
+  Dims shape = {groups, CeilDiv(columns / groups, width),
+                RoundUp(rows, PackSpec::kRowBlock), width};
+  if (dtype == DType::kInt8) shape.push_back(4);
+  return InferredTypes{{{dtype, shape}}};
 }
 
 KernelPtr MakeKernel(const PackSpec& spec, TensorTypes inputs,
@@ -102,9 +113,9 @@ Attributes AttributesOf(const PackSpec& spec) {
 
 absl::StatusOr<InferredTypes> InferTypes(const UnpackSpec& spec,
                                          TensorTypes inputs) {
-  const TensorType &packed = inputs[0], plain{DType::kFloat32, spec.shape};
+  const TensorType &packed = inputs[0], plain{packed.dtype, spec.shape};
   ABSL_RETURN_IF_ERROR(Validate(plain));
-  if (packed.rank() == 4) {
+  if (packed.rank() >= 4) {
     const auto again =
         InferTypes(PackSpec{packed.shape[0], packed.shape[3]}, {plain});
     if (again.ok() && again->outputs[0] == packed)
@@ -116,7 +127,7 @@ absl::StatusOr<InferredTypes> InferTypes(const UnpackSpec& spec,
 
 KernelPtr MakeKernel(const UnpackSpec& spec, TensorTypes inputs,
                      const KernelOptions&) {
-  return std::make_unique<PackKernel>(TensorType{DType::kFloat32, spec.shape},
+  return std::make_unique<PackKernel>(TensorType{inputs[0].dtype, spec.shape},
                                       inputs[0], /*inverse=*/true);
 }
 

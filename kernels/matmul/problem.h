@@ -17,6 +17,7 @@ struct Problem {
   // Where the two factors of the batch's product `index` start, in elements.
   std::array<int64_t, 2> Locate(int64_t index) const;
 
+  DType dtype;
   int64_t rows;
   int64_t depth;
   int64_t columns;

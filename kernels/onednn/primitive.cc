@@ -96,6 +96,9 @@ int64_t Bytes(const View& view) {
   return Product(view.shape) * Width(view.dtype);
 }
 
+// Each of these values has the bits of those that it includes.
+bool Uses(unsigned isa) { return (dnnl_get_effective_cpu_isa() & isa) == isa; }
+
 bool IsGenerated(std::string_view implementation) {
   return absl::StartsWith(implementation, "jit") ||
          absl::StartsWith(implementation, "brg");
@@ -195,15 +198,17 @@ std::optional<Primitive> Primitive::Matmul(const View& source,
                                            const View& weights, int64_t panel,
                                            const View& destination) {
   using enum dnnl::memory::format_tag;
-  static constexpr dnnl::memory::format_tag kPanels[] = {BA16a16b, BA16a32b,
-                                                         BA16a48b, BA16a64b};
+  static constexpr dnnl::memory::format_tag kPanels[2][4] = {
+      {BA16a16b, BA16a32b, BA16a48b, BA16a64b},
+      {BA16a16b4a, BA16a32b4a, BA16a48b4a, BA16a64b4a}};
+  const bool bytes = weights.dtype == DType::kInt8;
   return Create("matmul", /*threads=*/1, /*work=*/0,
                 [&](const dnnl::primitive_attr& attr) {
                   const dnnl::memory::desc layout =
                       panel == 0 ? Convert(weights)
                                  : dnnl::memory::desc(Convert(weights.shape),
                                                       Convert(weights.dtype),
-                                                      kPanels[panel / 16 - 1]);
+                                                      kPanels[bytes][panel / 16 - 1]);
                   return dnnl::matmul::primitive_desc(
                       Engine(), Convert(source), layout, Convert(destination),
                       attr);
@@ -248,10 +253,10 @@ void Primitive::Run(const std::byte* source, std::byte* destination,
            dnnl_success);
 }
 
-bool UsesAvx512() {
-  // Each of these values has the bits of those that it includes.
-  constexpr unsigned kAvx512 = dnnl_cpu_isa_avx512_core;
-  return (dnnl_get_effective_cpu_isa() & kAvx512) == kAvx512;
+bool UsesAvx512() { return Uses(dnnl_cpu_isa_avx512_core); }
+
+bool UsesVnni() {
+  return Uses(dnnl_cpu_isa_avx512_core_vnni) || Uses(dnnl_cpu_isa_avx2_vnni);
 }
 
 }  // namespace tensord::onednn

@@ -61,7 +61,7 @@ class Primitive {
                                           const View& destination,
                                           const Window& window, int threads);
 
-  // A product of float32 matrices, which is never split over threads. With a
+  // A product of matrices, which is never split over threads. With a
   // `panel` of 16, 32, 48 or 64 the weights are in panels of that width, as
   // kernels/matmul/pack.h describes, and their strides are ignored.
   static std::optional<Primitive> Matmul(const View& source,
@@ -90,6 +90,9 @@ class Primitive {
 
 // Whether oneDNN generates AVX-512 code on this machine.
 bool UsesAvx512();
+
+// Whether it adds products of bytes straight into 32 bits.
+bool UsesVnni();
 
 }  // namespace tensord::onednn
 

@@ -14,10 +14,12 @@ constexpr int64_t kMultiplyAddsPerUnit = 32;
 constexpr int64_t kMultiplyAddsPerByte = 2;
 constexpr int64_t kReferenceSlowdown = 50;
 
-bool HasFastProducts(DType dtype) {
+bool HasFastProducts(TensorTypes factors) {
   using enum DType;
+  const DType dtype = factors[0].dtype;
+  if (dtype == kUint8) return factors.size() > 1 && factors[1].dtype == kInt8;
   return dtype == kFloat32 || dtype == kFloat16 || dtype == kBfloat16 ||
-         dtype == kInt8 || dtype == kUint8;
+         dtype == kInt32;
 }
 
 }  // namespace
@@ -33,7 +35,7 @@ Cost Cost::Of(TensorTypes inputs, const InferredTypes& inferred,
   }
   int64_t products = inferred.multiply_adds;
   if (products > 0 &&
-      (backend == Backend::kReference || !HasFastProducts(inputs[0].dtype))) {
+      (backend == Backend::kReference || !HasFastProducts(inputs))) {
     products = SaturatingMul(products, kReferenceSlowdown);
   }
   cost.work = SaturatingAdd(cost.work, products / kMultiplyAddsPerUnit);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "kernels/linear/linear.h"
 #include "server/graph/ir/alias.h"
@@ -75,6 +76,8 @@ std::optional<Value> JoinLayerAt(int link, const Rewriter::Candidate& node,
       fused.epilogue.program.size() > ElementwiseSpec::kMaxInstructions) {
     return std::nullopt;
   }
+  std::vector<TensorType> types;
+  for (const Value input : inputs) types.push_back(graph.type(input));
   for (int i = 0; i < count; ++i) {
     if (i == link) continue;
     TensorType operand = graph.type(node.inputs[i]);
@@ -83,7 +86,9 @@ std::optional<Value> JoinLayerAt(int link, const Rewriter::Candidate& node,
     if (!matrix) return std::nullopt;
     operand.shape = *matrix;
     inputs.push_back(graph.Add(AliasSpec{operand}, {node.inputs[i]}));
+    types.push_back(std::move(operand));
   }
+  if (!InferTypes(fused, types).ok()) return std::nullopt;
   return graph.Add(std::move(fused), std::move(inputs));
 }
 

@@ -7,14 +7,26 @@
 #include "kernels/copy/view.h"
 #include "kernels/linear/linear.h"
 #include "kernels/matmul/matmul.h"
-#include "kernels/matmul/pack.h"
 #include "kernels/pad/pad.h"
 #include "server/graph/ir/alias.h"
+#include "server/graph/passes/byte_factor.h"
+#include "server/graph/passes/byte_layer.h"
+#include "server/graph/passes/formula.h"
 #include "server/graph/passes/rewriter.h"
 #include "server/graph/passes/simplify.h"
 
 namespace tensord {
 namespace {
+
+Value AddInFloat32(const Rewriter::Candidate& node, Rewriter& graph) {
+  Values inputs = node.inputs;
+  for (Value& input : inputs) input = AddCast(input, DType::kFloat32, graph);
+  return AddCast(graph.Add(node.operation, inputs), node.result.dtype, graph);
+}
+
+bool HasPanels(DType dtype) {
+  return dtype == DType::kFloat32 || dtype == DType::kInt32;
+}
 
 std::optional<Value> MultiplyInFloat32(const Rewriter::Candidate& node,
                                        Rewriter& graph) {
@@ -23,14 +35,7 @@ std::optional<Value> MultiplyInFloat32(const Rewriter::Candidate& node,
       !(node.operation.As<ConvSpec>() || node.operation.As<MatMulSpec>())) {
     return std::nullopt;
   }
-  const auto cast = [](DType to) {
-    return ElementwiseSpec{{{ElementOp::kCast, {0}, to}}};
-  };
-  Values inputs = node.inputs;
-  for (Value& input : inputs) {
-    input = graph.AddOnWeights(cast(DType::kFloat32), {input});
-  }
-  return graph.Add(cast(dtype), {graph.Add(node.operation, inputs)});
+  return AddInFloat32(node, graph);
 }
 
 std::optional<Value> FoldPadIntoConv(const Rewriter::Candidate& node,
@@ -59,12 +64,10 @@ std::optional<Value> FoldPadIntoConv(const Rewriter::Candidate& node,
   return graph.Add(folded, inputs);
 }
 
-Value AddPackedLayer(LinearSpec layer, Value input, Value filter,
+Value AddPackedLayer(const LinearSpec& layer, Value input, Value filter,
                      Rewriter& graph) {
-  const int64_t groups = layer.conv.groups;
-  const PackSpec pack{groups, PanelWidth(layer.filter.back() / groups)};
-  return graph.Add(std::move(layer),
-                   {input, graph.AddOnWeights(pack, {filter})});
+  if (const auto bytes = AddByteLayer(layer, input, filter, graph)) return *bytes;
+  return graph.Add(layer, {input, AddPacked(layer, filter, graph)});
 }
 
 // Each channel `times` in a row.
@@ -78,7 +81,7 @@ Value RepeatChannels(Value value, int64_t times, Rewriter& graph) {
 std::optional<Value> PackConv(const Rewriter::Candidate& node,
                               Rewriter& graph) {
   const auto* conv = node.operation.As<ConvSpec>();
-  if (conv == nullptr || node.result.dtype != DType::kFloat32) {
+  if (conv == nullptr || !HasPanels(node.result.dtype)) {
     return std::nullopt;
   }
   const Value input = node.inputs[0], filter = node.inputs[1];
@@ -90,7 +93,19 @@ std::optional<Value> PackConv(const Rewriter::Candidate& node,
   const int64_t multiplier = layer.filter.back() / conv->groups;
   if (conv->groups == 1 || layer.filter.end()[-2] > 1 ||
       multiplier > kMaxMultiplier) {
-    return AddPackedLayer(std::move(layer), input, filter, graph);
+    return AddPackedLayer(layer, input, filter, graph);
+  }
+  if (node.result.dtype == DType::kInt32) {
+    // FLOAT32 holds a sum of so many products of bytes exactly.
+    constexpr int64_t kExactTaps = 258;
+    const auto is_bytes = [&](Value factor) {
+      const auto found = FindByteFactor(factor, graph);
+      return found && !found->scale;
+    };
+    return Product(layer.filter) / layer.filter.back() <= kExactTaps &&
+                   is_bytes(input) && is_bytes(filter)
+               ? AddInFloat32(node, graph)
+               : AddPackedLayer(layer, input, filter, graph);
   }
   layer.method = LinearSpec::Method::kDepthwise;
   layer.conv.groups *= multiplier;
@@ -101,7 +116,7 @@ std::optional<Value> PackConv(const Rewriter::Candidate& node,
 std::optional<Value> PackMatMul(const Rewriter::Candidate& node,
                                 Rewriter& graph) {
   if (!node.operation.As<MatMulSpec>() ||
-      node.result.dtype != DType::kFloat32) {
+      !HasPanels(node.result.dtype)) {
     return std::nullopt;
   }
   const TensorType left = graph.type(node.inputs[0]);
@@ -110,7 +125,7 @@ std::optional<Value> PackMatMul(const Rewriter::Candidate& node,
     return std::nullopt;
   }
   const Value rows =
-      graph.Add(AliasSpec{{DType::kFloat32, {left.elements() / depth, depth}}},
+      graph.Add(AliasSpec{{left.dtype, {left.elements() / depth, depth}}},
                 {node.inputs[0]});
   return AddPackedLayer(
       {.filter = {depth, columns}, .shape = node.result.shape}, rows,
