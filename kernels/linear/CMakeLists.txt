@@ -1,1 +1,1 @@
-tensord_library(kernels_conv)
+tensord_library(kernels_conv kernels_elementwise)

@@ -32,12 +32,25 @@ constexpr bool kAvx512 = HWY_ARCH_X86 && HWY_MAX_BYTES == 64;
 using Floats = Arithmetic<float, 6, kAvx512 ? 4 : 2>;
 using Integers = Arithmetic<int32_t, 4, 2>;
 
-// Without VNNI, Highway widens the bytes to 16 bits first, which is exact.
-struct Bytes : Arithmetic<int32_t, kAvx512 ? 6 : 4, kAvx512 ? 4 : 2> {
+// With VNNI, which every AVX-512 target of ours has.
+struct Bytes : Arithmetic<int32_t, 6, 4> {
   static HWY_INLINE V MulAdd(V a, V b, V sum) {
     return hn::SumOfMulQuadAccumulate(
         D(), hn::BitCast(hn::Repartition<uint8_t, D>(), a),
         hn::BitCast(hn::Repartition<int8_t, D>(), b), sum);
+  }
+};
+
+// A cell is two numbers of 16 bits.
+struct Pairs : Arithmetic<int32_t, 6, 2> {
+  static HWY_INLINE V MulAdd(V a, V b, V sum) {
+    const hn::Repartition<int16_t, D> halves;
+    sum = hn::Add(sum, hn::WidenMulPairwiseAdd(D(), hn::BitCast(halves, a),
+                                               hn::BitCast(halves, b)));
+#if HWY_ARCH_X86
+    asm("" : "+x"(sum.raw));  // Or GCC puts off the additions, and spills.
+#endif
+    return sum;
   }
 };
 
@@ -151,18 +164,75 @@ void MultiplyPanel(const GemmShape& shape, Pass pass) {
   }
 }
 
-void MultiplyPanels(const GemmShape& shape, const char* a, const char* b,
-                    char* c) {
-  const auto multiply = shape.dtype == DType::kFloat32 ? MultiplyPanel<Floats>
-                        : shape.dtype == DType::kUint8 ? MultiplyPanel<Bytes>
-                                                       : MultiplyPanel<Integers>;
+// `prepare` gives a panel in the form that `shape` describes.
+template <typename Math, typename Prepare>
+void MultiplyPanels(const GemmShape& shape, Pass pass, int64_t panel_bytes,
+                    Prepare prepare) {
   const int64_t width = shape.packed ? shape.b_stride : shape.columns;
+  const char* b = pass.b;
   for (int64_t column = 0; column < shape.columns; column += width) {
-    const char* next = shape.packed ? b + 4 * shape.panel_size() : b;
-    multiply(shape, {a, b, c + 4 * column,
-                     std::min(width, shape.columns - column), next,
-                     shape.packed ? 4 * width : 0});
-    b = next;
+    pass.b = prepare(b);
+    pass.columns = std::min(width, shape.columns - column);
+    pass.ahead = b += panel_bytes;
+    pass.ahead_step = panel_bytes / shape.depth;
+    MultiplyPanel<Math>(shape, pass);
+    pass.c += 4 * width;
+  }
+}
+
+// Widens `cells` of bytes into twice as many of pairs: first those of bytes 0
+// and 2, then those of bytes 1 and 3.
+template <typename Half>
+void Widen(const char* from, int64_t cells, char* to) {
+  const hn::ScalableTag<Half> d;
+  const hn::Repartition<uint8_t, decltype(d)> bytes;
+  const auto* in = reinterpret_cast<const uint8_t*>(from);
+  auto *even = reinterpret_cast<Half*>(to), *odd = even + 2 * cells;
+  const int64_t lanes = hn::Lanes(d), count = 2 * cells;
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes) {
+    const auto v = hn::BitCast(d, hn::LoadU(bytes, in + 2 * i));
+    hn::StoreU(hn::ShiftRight<8>(hn::ShiftLeft<8>(v)), d, even + i);
+    hn::StoreU(hn::ShiftRight<8>(v), d, odd + i);
+  }
+  using Byte = hwy::MakeNarrow<Half>;
+  for (; i < count; ++i) {
+    even[i] = static_cast<Byte>(in[2 * i]);  // NOLINT(*-signed-char-misuse)
+    odd[i] = static_cast<Byte>(in[2 * i + 1]);  // NOLINT(*-signed-char-misuse)
+  }
+}
+
+// The one instruction that multiplies bytes without VNNI saturates.
+template <typename Math>
+void MultiplyWidened(const GemmShape& shape, Pass pass, char* scratch) {
+  GemmShape wide = shape;
+  wide.depth = wide.a_stride = 2 * shape.depth;
+  char* a = scratch + 4 * wide.panel_size();
+  for (int64_t row = 0; row < shape.rows; ++row) {
+    Widen<uint16_t>(pass.a + 4 * row * shape.a_stride, shape.depth,
+                    a + 4 * row * wide.a_stride);
+  }
+  pass.a = a;
+  MultiplyPanels<Math>(wide, pass, 4 * shape.panel_size(), [&](const char* b) HWY_ATTR {
+    Widen<int16_t>(b, shape.depth * shape.b_stride, scratch);
+    return scratch;
+  });
+}
+
+void MultiplyAny(const GemmShape& shape, const char* a, const char* b, char* c,
+                 [[maybe_unused]] char* scratch) {
+  const int64_t bytes = shape.packed ? 4 * shape.panel_size() : 0;
+  const auto as_it_is = [](const char* panel) { return panel; };
+  if (shape.dtype == DType::kFloat32) {
+    MultiplyPanels<Floats>(shape, {a, b, c}, bytes, as_it_is);
+  } else if (shape.dtype == DType::kInt32) {
+    MultiplyPanels<Integers>(shape, {a, b, c}, bytes, as_it_is);
+  } else {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3_DL
+    MultiplyPanels<Bytes>(shape, {a, b, c}, bytes, as_it_is);
+#else
+    MultiplyWidened<Pairs>(shape, {a, b, c}, scratch);
+#endif
   }
 }
 
@@ -173,12 +243,19 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensord::matmul {
 
-HWY_EXPORT(MultiplyPanels);
+HWY_EXPORT(MultiplyAny);
 
-void Multiply(const GemmShape& shape, const void* a, const void* b, void* c) {
-  HWY_DYNAMIC_DISPATCH(MultiplyPanels)(shape, static_cast<const char*>(a),
-                                       static_cast<const char*>(b),
-                                       static_cast<char*>(c));
+int64_t MultiplyScratchBytes(const GemmShape& shape) {
+  if (shape.dtype != DType::kUint8) return 0;
+  return 8 * (shape.panel_size() + RoundUp(shape.rows * shape.depth, 8));
+}
+
+void Multiply(const GemmShape& shape, const void* a, const void* b, void* c,
+              void* scratch) {
+  HWY_DYNAMIC_DISPATCH(MultiplyAny)(shape, static_cast<const char*>(a),
+                                    static_cast<const char*>(b),
+                                    static_cast<char*>(c),
+                                    static_cast<char*>(scratch));
 }
 
 }  // namespace tensord::matmul
