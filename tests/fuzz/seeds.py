@@ -10,7 +10,7 @@ from google.protobuf import json_format
 from harness import DATA, EXAMPLES
 from harness.native import pb, to_numpy
 from harness.tflite import write_models
-from models import test_onnx_backend, test_tflite
+from models import test_networks, test_onnx_backend, test_tflite
 from test_cases import CASES
 from tritonclient.grpc import service_pb2
 from tritonclient.utils import np_to_triton_dtype
@@ -44,6 +44,8 @@ def onnx():
         yield file.read_bytes()
     for _, model in test_onnx_backend.TESTS.values():
         yield model.SerializeToString()
+    for graph in test_networks.fused_graphs().values():
+        yield graph.model().SerializeToString()
 
 
 def tflite():

@@ -11,6 +11,8 @@
 #include "kernels/copy/concat.h"
 #include "kernels/copy/gather.h"
 #include "kernels/copy/view.h"
+#include "kernels/cumsum/cumsum.h"
+#include "kernels/scatter/scatter.h"
 #include "kernels/core/stop_check.h"
 #include "kernels/dft/dft.h"
 #include "kernels/elementwise/elementwise.h"
@@ -192,6 +194,13 @@ TEST(StopTest, TopKOfOneRow) {
   ExpectStopsOn(Backend::kSimd, TopKSpec{1}, {Any(kFloat32, {kLong})});
   ExpectStopsOn(Backend::kSimd, TopKSpec{1, 0}, {Any(kFloat32, {kLong, 2})});
   ExpectStops(TopKSpec{kSorted}, {Any(kFloat32, {kSorted})}, 16 * kSorted);
+}
+
+TEST(StopTest, RunningSumsAndScatters) {
+  const TestTensor row = Any(kFloat32, {kLong});
+  ExpectStopsOn(Backend::kAuto, CumSumSpec{}, {row});
+  const TestTensor zeros = TestTensor::Of({kInt32, {kLong}}, std::vector<double>(kLong));
+  ExpectStopsOn(Backend::kAuto, GatherElementsSpec{}, {row, zeros});
 }
 
 TEST(StopTest, Resizes) {

@@ -51,7 +51,7 @@ void ExpectLayerAgrees(LinearSpec layer, const TestTensor& input,
     layer.epilogue = {{{kAdd, {0, 1}},
                        {kSub, {4, 2}},
                        {kMul, {5, 3}},
-                       {kCast, {6}, OneOf(rng, {kFloat, DType::kInt16})}}};
+                       {kCast, {6}, OneOf(rng, {kFloat, DType::kInt8})}}};
     const TestTensors operands = {want, Integers({1, columns}, rng),
                                   Integers(layer.shape, rng),
                                   Integers({rows, 1}, rng)};
@@ -135,6 +135,73 @@ TEST(Linear, DenseLayersAgreeWithTheReference) {
     ExpectLayerAgrees({}, a, b,
                       RunKernel(MatMulSpec{}, {a, b}, {Backend::kReference})[0],
                       rng);
+  }
+}
+
+TestTensor Cast(const TestTensor& tensor, DType to) {
+  return RunKernel(ElementwiseSpec{{{ElementOp::kCast, {0}, to}}}, {tensor})[0];
+}
+
+TEST(Linear, BytesAndIntegersGiveExactSums) {
+  constexpr DType kInt = DType::kInt32;
+  Rng rng(7);
+  for (int i = 0; i < 80; ++i) {
+    const int64_t groups = OneOf(rng, {1, 1, 3}), window = OneOf(rng, {1, 3});
+    const Dims filter = {window, Uniform(rng, 1, 70), groups * Uniform(rng, 1, 70)};
+    const ConvSpec conv{{1}, {1}, {window / 2}, {0}, groups};
+    const TestTensor x = TestTensor::Random(
+        {DType::kUint8, {1, Uniform(rng, 2, 90), groups * filter[1]}}, rng);
+    const TestTensor w = TestTensor::Random({DType::kInt8, filter}, rng);
+    const TestTensor want = RunKernel(conv, {Cast(x, kInt), Cast(w, kInt)})[0];
+    const LinearSpec layer{.conv = conv, .filter = filter, .shape = want.type().shape};
+    const PackSpec pack{groups, 16 * Uniform(rng, 1, 4)};
+    const TestTensors bytes = {x, RunKernel(pack, {w})[0],
+                               TestTensor::Of({DType::kUint8, {1, 1}}, {0})};
+    const TestTensors wide = {Cast(x, kInt), RunKernel(pack, {Cast(w, kInt)})[0]};
+    EXPECT_TRUE(SameBits(RunKernel(UnpackSpec{filter}, {bytes[1]})[0], w));
+    ForEachImplementation([&](Backend backend) {
+      EXPECT_TRUE(SameBits(RunKernel(layer, bytes, {backend})[0], want));
+      EXPECT_TRUE(SameBits(RunKernel(layer, wide, {backend})[0], want));
+    });
+  }
+}
+
+TEST(Linear, RandomEpiloguesGiveTheBitsOfTheirPrograms) {
+  using enum ElementOp;
+  Rng rng(8);
+  const auto any_type = [&] {
+    return OneOf(rng, {kFloat, kFloat, DType::kInt32, DType::kUint8, DType::kInt8});
+  };
+  for (int done = 0; done < 400 && !HasFailure();) {
+    const int64_t rows = Uniform(rng, 1, 20), columns = Uniform(rng, 1, 40);
+    const TestTensor a = Integers({rows, 2}, rng), b = Integers({2, columns}, rng);
+    TestTensors operands = {RunKernel(MatMulSpec{}, {a, b})[0]};
+    TestTensors inputs = {a, RunKernel(PackSpec{}, {b})[0]};
+    for (int i = 0; i < 4; ++i) {
+      const Dims shape = {OneOf<int64_t>(rng, {1, rows}), OneOf<int64_t>(rng, {1, columns})};
+      operands.push_back(TestTensor::Random({any_type(), shape}, rng, -300, 300));
+      if (operands.back().type().dtype == kFloat) operands.back().SprinkleSpecials(rng);
+      inputs.push_back(operands.back());
+    }
+    LinearSpec layer{.filter = {2, columns}, .shape = {rows, columns}};
+    std::vector<Instruction>& program = layer.epilogue.program;
+    for (int tries = 0; tries < 30; ++tries) {
+      const int last = 4 + static_cast<int>(program.size());
+      const auto any = [&] { return static_cast<int>(Uniform(rng, 0, last)); };
+      program.push_back(
+          rng() % 3 == 0
+              ? Instruction{OneOf(rng, {kCast, kCast, kRound, kNeg, kSilu}), {any()}, any_type()}
+              : Instruction{OneOf(rng, {kAdd, kSub, kMul, kDiv, kMin, kMax, kPRelu}),
+                            {OneOf(rng, {last, any()}), OneOf(rng, {last, any(), any()})}});
+      if (!InferTypes(layer, TypesOf(inputs)).ok()) program.pop_back();
+    }
+    if (program.empty()) continue;
+    ForEachImplementation([&](Backend backend) {
+      EXPECT_TRUE(Close(RunKernel(layer, inputs, {backend})[0],
+                        RunKernel(layer.epilogue, operands, {backend})[0], 0))
+          << AttributesOf(layer).text();
+    });
+    ++done;
   }
 }
 

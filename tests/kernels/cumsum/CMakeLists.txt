@@ -1,0 +1,1 @@
+tensord_test(kernels_cumsum tests_kernels_support)

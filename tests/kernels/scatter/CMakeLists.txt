@@ -1,0 +1,1 @@
+tensord_test(kernels_scatter tests_kernels_support)
