@@ -90,8 +90,22 @@ bool AreItsFactors(const LinearSpec& spec, TensorTypes inputs) {
     return weights == TensorType{DType::kFloat32, spec.filter} &&
            spec.filter.end()[-2] == 1 && spec.filter.back() == spec.conv.groups;
   }
+  if (spec.method == LinearSpec::Method::kWinograd &&
+      (weights.dtype != DType::kFloat32 ||
+       !AllowsWinograd({spec.conv, inputs[0].shape, spec.filter}))) {
+    return false;
+  }
   return InferTypes(UnpackSpec{spec.filter}, {weights}).ok() &&
          weights.shape[0] == spec.conv.groups;
+}
+
+MethodPtr MakeMethod(const LinearSpec& spec, TensorTypes inputs, Backend backend) {
+  const conv::Geometry geometry(spec.conv, inputs[0].shape, spec.filter);
+  if (spec.method == LinearSpec::Method::kDepthwise) return MakeDepthwiseMethod(geometry);
+  const int64_t panel = inputs[1].shape[3];
+  return spec.method == LinearSpec::Method::kWinograd
+             ? MakeWinogradMethod(geometry, panel)
+             : MakePanelMethod(geometry, inputs[0].dtype, panel, backend);
 }
 
 std::vector<TensorType> EpilogueInputs(const LinearSpec& spec,
@@ -138,19 +152,14 @@ absl::StatusOr<InferredTypes> InferTypes(const LinearSpec& spec,
 
 KernelPtr MakeKernel(const LinearSpec& spec, TensorTypes inputs,
                      const KernelOptions& options) {
-  const conv::Geometry geometry(spec.conv, inputs[0].shape, spec.filter);
-  return std::make_unique<linear::LinearKernel>(
-      spec.method == LinearSpec::Method::kDepthwise
-          ? linear::MakeDepthwiseMethod(geometry)
-          : linear::MakePanelMethod(geometry, inputs[0].dtype, inputs[1].shape[3],
-                                    options.backend),
+  return std::make_unique<linear::LinearKernel>(linear::MakeMethod(spec, inputs, options.backend),
       spec.epilogue, linear::EpilogueInputs(spec, inputs), options);
 }
 
 Attributes AttributesOf(const LinearSpec& spec) {
   const auto& [method, conv, filter, epilogue, shape] = spec;
   Attributes all = AttributesOf(conv);
-  all.Choice("method", method, "PANELS DEPTHWISE").Ints("filter", filter);
+  all.Choice("method", method, "PANELS DEPTHWISE WINOGRAD").Ints("filter", filter);
   return all.Text("epilogue", AttributesOf(epilogue).text())
       .Ints("shape", shape);
 }

@@ -24,6 +24,8 @@ struct LinearSpec {
     kPanels,     // With the filter as PackSpec gives it.
     kDepthwise,  // FLOAT32, with one output for each channel. The filter is
                  // plain.
+    kWinograd,  // As kPanels, for FLOAT32 and 3 x 3 windows with steps of 1. It
+                // rounds more, and a NaN or an infinity spoils 4 x 4 outputs.
   };
 
   Method method = Method::kPanels;

@@ -45,6 +45,11 @@ using MethodPtr = std::unique_ptr<const Method>;
 MethodPtr MakePanelMethod(const conv::Geometry& geometry, DType dtype, int64_t panel,
                           Backend backend);
 MethodPtr MakeDepthwiseMethod(const conv::Geometry& geometry);
+MethodPtr MakeWinogradMethod(const conv::Geometry& geometry, int64_t panel);
+
+// Whether that method can run a convolution, and whether it is then the fastest.
+bool AllowsWinograd(const conv::Geometry& geometry);
+bool RepaysWinograd(const conv::Geometry& geometry);
 
 }  // namespace tensord::linear
 

@@ -29,16 +29,20 @@ struct Tiling {
   int64_t tile_rows;
   int64_t tile_columns;
 
+  // No tile crosses a multiple of so many rows.
+  int64_t period = rows;
+
   int64_t band_tiles() const { return CeilDiv(columns, tile_columns); }
   int64_t tiles() const {
-    return CeilDiv(rows, tile_rows) * groups * band_tiles();
+    return CeilDiv(rows, period) * CeilDiv(period, tile_rows) * groups * band_tiles();
   }
 
   Tile operator[](int64_t index) const {
-    const int64_t band = index / band_tiles();
-    const int64_t row = band / groups * tile_rows;
+    const int64_t band = index / band_tiles(), each = CeilDiv(period, tile_rows);
+    const int64_t start = band / groups / each * period;
+    const int64_t row = start + band / groups % each * tile_rows;
     const int64_t column = index % band_tiles() * tile_columns;
-    return {row, std::min(tile_rows, rows - row), band % groups, column,
+    return {row, std::min({tile_rows, start + period - row, rows - row}), band % groups, column,
             std::min(tile_columns, columns - column)};
   }
 };
@@ -48,8 +52,8 @@ struct Tiling {
 Tiling TileProduct(int64_t rows, int64_t groups, int64_t columns,
                    int64_t depth_bytes, int64_t panel);
 
-// Something for each shape of tile. Only the last in each direction may be
-// short, so there are at most four.
+// Something for each shape of tile, where the period is all the rows. Only the
+// last in each direction may be short, so there are at most four.
 template <typename T>
 class ByTileShape {
  public:

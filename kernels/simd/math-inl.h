@@ -59,6 +59,17 @@ HWY_INLINE V MinOrNan(V a, V b) {
   }
 }
 
+// Minimax for |r| <= (ln 2) / 2, with a relative error of 9.2e-8.
+template <class V>
+HWY_INLINE V ExpNearZero(V r) {
+  const hn::DFromV<V> d;
+  V p = hn::MulAdd(r, hn::Set(d, 0.008290293f), hn::Set(d, 0.04189812f));
+  p = hn::MulAdd(r, p, hn::Set(d, 0.16667637f));
+  p = hn::MulAdd(r, p, hn::Set(d, 0.49999148f));
+  p = hn::MulAdd(r, p, hn::Set(d, 0.9999997f));
+  return hn::MulAdd(r, p, hn::Set(d, 1.0f));
+}
+
 // Exp() for float32 `x` of at most 89, or NaN.
 template <class V>
 HWY_INLINE V ExpOfBounded(V x) {
@@ -72,12 +83,7 @@ HWY_INLINE V ExpOfBounded(V x) {
   V r = hn::NegMulAdd(n, hn::Set(d, 0.693359375f), x);
   r = hn::NegMulAdd(n, hn::Set(d, -2.12194440e-4f), r);
 
-  // Minimax for |r| <= (ln 2) / 2, with a relative error of 9.2e-8.
-  V p = hn::MulAdd(r, hn::Set(d, 0.008290293f), hn::Set(d, 0.04189812f));
-  p = hn::MulAdd(r, p, hn::Set(d, 0.16667637f));
-  p = hn::MulAdd(r, p, hn::Set(d, 0.49999148f));
-  p = hn::MulAdd(r, p, hn::Set(d, 0.9999997f));
-  p = hn::MulAdd(r, p, hn::Set(d, 1.0f));
+  const V p = ExpNearZero(r);
 
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
   return hn::MulByFloorPow2(p, n);

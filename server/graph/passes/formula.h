@@ -4,6 +4,7 @@
 #define TENSORD_SERVER_GRAPH_PASSES_FORMULA_H_
 
 #include <optional>
+#include <utility>
 
 #include "kernels/elementwise/elementwise.h"
 #include "server/graph/passes/rewriter.h"
@@ -14,8 +15,14 @@ namespace tensord {
 std::optional<Values> OperandsOf(ElementOp op, Value value,
                                  const Rewriter& graph);
 
+// The same for a node about to be added.
+std::optional<Values> OperandsOf(ElementOp op, const Rewriter::Candidate& node);
+
 // Nothing unless `value` is a constant of one element.
 std::optional<double> NumberOf(Value value, const Rewriter& graph);
+
+// If `value` is another times a number, or over one: those two.
+std::optional<std::pair<Value, double>> AsMultiple(Value value, const Rewriter& graph);
 
 // These add a node as Rewriter::AddOnWeights() does.
 Value AddMap(ElementOp op, Values operands, Rewriter& graph);

@@ -6,6 +6,7 @@
 
 #include "kernels/copy/view.h"
 #include "kernels/linear/linear.h"
+#include "kernels/linear/method.h"
 #include "kernels/matmul/matmul.h"
 #include "kernels/pad/pad.h"
 #include "server/graph/ir/alias.h"
@@ -64,9 +65,14 @@ std::optional<Value> FoldPadIntoConv(const Rewriter::Candidate& node,
   return graph.Add(folded, inputs);
 }
 
-Value AddPackedLayer(const LinearSpec& layer, Value input, Value filter,
+Value AddPackedLayer(LinearSpec layer, Value input, Value filter,
                      Rewriter& graph) {
   if (const auto bytes = AddByteLayer(layer, input, filter, graph)) return *bytes;
+  const TensorType type = graph.type(input);
+  if (type.dtype == DType::kFloat32 &&
+      linear::RepaysWinograd({layer.conv, type.shape, layer.filter})) {
+    layer.method = LinearSpec::Method::kWinograd;
+  }
   return graph.Add(layer, {input, AddPacked(layer, filter, graph)});
 }
 
@@ -135,11 +141,6 @@ std::optional<Value> PackMatMul(const Rewriter::Candidate& node,
 }  // namespace
 
 Graph PackLayers(Graph graph) {
-  if (std::ranges::none_of(graph.nodes, [](const Node& node) {
-        return node.operation.As<ConvSpec>() || node.operation.As<MatMulSpec>();
-      })) {
-    return graph;
-  }
   return Rewriter::Apply(
       {Tidy, FoldPadIntoConv, MultiplyInFloat32, PackConv, PackMatMul},
       std::move(graph));

@@ -11,9 +11,8 @@
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
 #include "server/graph/ir/alias.h"
-#include "server/graph/passes/channels_last.h"
 #include "server/graph/passes/fuse.h"
-#include "server/graph/passes/pack_layers.h"
+#include "server/graph/passes/networks.h"
 #include "server/graph/passes/simplify.h"
 #include "server/graph/passes/tiled.h"
 #include "server/graph/passes/workspace_layout.h"
@@ -203,9 +202,7 @@ class Planner {
 absl::StatusOr<Plan> MakePlan(Graph graph, const PlanOptions& options) {
   Cut cut = std::move(graph.cut);
   if (options.backend != Backend::kReference) {
-    graph = Simplify(std::move(graph));
-    graph = KeepChannelsLast(std::move(graph));
-    graph = PackLayers(std::move(graph));
+    graph = PrepareNetwork(Simplify(std::move(graph)));
     if (options.weights != nullptr) {
       ABSL_RETURN_IF_ERROR(options.weights->Fold(graph, options));
     }

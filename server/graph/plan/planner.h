@@ -3,11 +3,11 @@
 // Every shape in a graph is known, so every choice can be made before the first
 // element arrives. The planner takes five steps:
 //
-//   1. Simplify() rewrites nodes into cheaper ones.
+//   1. Simplify() and PrepareNetwork() rewrite nodes into cheaper ones.
 //   2. The WeightStore computes what depends on weights alone, or finds it
-//   done.
+//      done.
 //   3. Fuse() joins elementwise nodes, and runs chains of large tensors in
-//   tiles.
+//      tiles.
 //   4. Each node that is left, but for an alias, gets a kernel and is a stage.
 //   5. Each intermediate gets an offset in one workspace, which it gives up
 //      after its last reader.

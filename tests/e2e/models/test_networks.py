@@ -124,6 +124,7 @@ def fused_graphs():
     graphs = {}
     for operator, inputs, attributes in fused_operators(Network()):
         g = graphs[f"{operator}_{len(graphs)}"] = Network()
+        attributes = attributes | {"outputs": 1 + operator.startswith("Embed")}
         g.add(f"com.microsoft.{operator}", g.feed(inputs[0]), *inputs[1:], **attributes)
     return graphs
 

@@ -1,5 +1,6 @@
 """ONNX's own backend tests, for every operator that the manual lists."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import onnx
 import pytest
 from harness import docs
 from harness.inference import Client, assert_close
+from harness.networks import on_onnx_runtime
 from onnx import helper, numpy_helper
 from onnx.backend.test.loader import load_model_tests
 
@@ -80,6 +82,9 @@ CORRECTED = {
         "Y": np.float32([[[[1, 4]]]])
     },
 }
+CORRECTED["node_test_resize_downsample_scales_cubic_align_corners"] = {
+    "Y": np.float32([[[[1, 2.5, 4], [7, 8.5, 10], [13, 14.5, 16]]]])
+}
 # These wrapped around, where the operator saturates. ONNX Runtime gives ours.
 for scales in ("float16", "float32"):
     for rank, y in [
@@ -89,6 +94,11 @@ for scales in ("float16", "float32"):
         CORRECTED[f"node_test_qlinearmatmul_{rank}D_int8_{scales}"] = {"y": np.int8(y)}
 
 
+def is_revised(name):
+    """ONNX has since moved the soft cap before the mask, and renumbered the two."""
+    return "expanded" not in name and re.search("qk_matmul_(bias|softcap)", name)
+
+
 @pytest.mark.parametrize("name", TESTS)
 def test_backend(client, name):
     test, model = TESTS[name]
@@ -96,12 +106,16 @@ def test_backend(client, name):
     defaults = {tensor.name for tensor in graph.initializer}
     inputs = [port for port in graph.input if port.name not in defaults]
     (folder,) = Path(test.model_dir).glob("test_data_set_*")
-    got = client.call(name, tensors(folder, "input", inputs))
+    got = client.call(name, feeds := tensors(folder, "input", inputs))
     wanted = CORRECTED.get(name) or tensors(folder, "output", graph.output)
+    if is_revised(name):
+        wanted = dict(zip(wanted, on_onnx_runtime(model, feeds), strict=True))
+    # Their zeros hold the rounding of float32 inputs of up to 4950.
+    atol = 1e-5 if "dft_inverse" in name else test.atol
     assert got.keys() == wanted.keys()
     for key, want in wanted.items():
         exact = want.dtype.kind in "biu"
-        assert_close(got[key], want, *(() if exact else (test.atol, test.rtol)))
+        assert_close(got[key], want, *(() if exact else (atol, test.rtol)))
 
 
 def test_the_manual_lists_exactly_the_operators_that_load(start_server, tmp_path):

@@ -251,6 +251,13 @@ CASES = [
         atol=1e-4,
     ),
     Case(
+        "TRANSPOSE_CONV",
+        [[2, 8, 18, 3], FILTER, X],
+        [np.einsum("nhwc,oijc->nhiwjo", X, FILTER).reshape(2, 8, 18, 3)],
+        {"TransposeConv": STRIDES},
+        atol=1e-4,
+    ),
+    Case(
         "DEPTHWISE_CONV_2D",
         [X, FILTER[:1]],
         [np.einsum("nhiwjc,ijc->nhwc", CELLS, FILTER[0])],

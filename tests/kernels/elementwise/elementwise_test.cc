@@ -91,8 +91,8 @@ TEST(ElementwiseInferTest, RefusesMalformedPrograms) {
             "program: the number of operands of Add is 2, not 1");
   EXPECT_EQ(ErrorOf(Single(kAdd, 2), {{}}),
             "program: operand 1 of Add is not one of the 1 values before it");
-  EXPECT_EQ(ErrorOf(Single(kNeg, 1), std::vector<TensorType>(9)),
-            "inputs: a length of 9 is over the limit of 8");
+  EXPECT_EQ(ErrorOf(Single(kNeg, 1), std::vector<TensorType>(17)),
+            "inputs: a length of 17 is over the limit of 16");
   EXPECT_EQ(ErrorOf({std::vector<Instruction>(33, {kNeg, {0}})}, {{}}),
             "program: a length of 33 is over the limit of 32");
 }

@@ -1,0 +1,1 @@
+tensord_library(kernels_matmul)

@@ -1,0 +1,33 @@
+// The three transforms of Winograd's F(4 x 4, 3 x 3). They evaluate at 0,
+// infinity, and plus and minus sqrt(1/2) and sqrt(2), which are nearer to 1
+// than the usual points and so lose less to rounding.
+
+#ifndef TENSORD_KERNELS_LINEAR_WINOGRAD_LOOPS_H_
+#define TENSORD_KERNELS_LINEAR_WINOGRAD_LOOPS_H_
+
+#include <cstdint>
+
+namespace tensord::linear {
+
+// A matrix of floats for each of some positions.
+struct Planes {
+  float* data;
+  int64_t step;  // From one position to the next.
+};
+
+// Takes the 36 pixels of a block, and writes their channels for each position.
+// There must be room for whole vectors.
+void TransformInput(const float* const* pixels, int64_t channels, Planes out);
+
+// `filter` is [3, 3, channels] rows that are `stride` apart. Takes `columns` of
+// each, a multiple of 16, and writes [channels, columns] for the six positions
+// of one `line`.
+void TransformFilter(const float* filter, int64_t channels, int64_t stride,
+                     int64_t columns, int line, Planes out);
+
+// Takes the products at the 36 positions, and writes the block's 16 pixels.
+void TransformProducts(Planes products, int64_t columns, float* const* pixels);
+
+}  // namespace tensord::linear
+
+#endif  // TENSORD_KERNELS_LINEAR_WINOGRAD_LOOPS_H_
