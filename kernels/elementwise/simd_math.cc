@@ -59,7 +59,9 @@ struct Sinusoid {
   static HWY_INLINE V Apply(D d, V x, V, V) {
     const auto near = hn::Le(hn::Abs(x), hn::Set(d, 8192));
     const V angle = hn::IfThenElseZero(near, x);
-    const V y = op == ElementOp::kSin ? hn::Sin(d, angle) : hn::Cos(d, angle);
+    const V y = op == ElementOp::kSin ? hn::IfThenElse(hn::Eq(x, hn::Zero(d)),
+                                                       x, hn::Sin(d, angle))
+                                      : hn::Cos(d, angle);
     if (HWY_LIKELY(hn::AllTrue(d, near))) return y;
     HWY_ALIGN float lanes[hn::MaxLanes(D())];
     hn::Store(x, d, lanes);

@@ -17,7 +17,8 @@ bool SkipReshape(Value& value, const Rewriter& graph) {
   const auto alias = graph.ProducerOf<AliasSpec>(value);
   if (!alias) return false;
   const Dims before = graph.type(alias->inputs[0]).shape;
-  if (before.size() < 2 || DimsView(before).last(2) != DimsView(alias->spec.type.shape).last(2)) {
+  if (before.size() < 2 ||
+      DimsView(before).last(2) != DimsView(alias->spec.type.shape).last(2)) {
     return false;
   }
   value = alias->inputs[0];
@@ -53,7 +54,8 @@ class ScoreTrail {
         for (Value& factor : factors) SkipScale(factor);
         return factors;
       }
-      if (!SkipReshape(value_, graph_) && !SkipScale(value_) && !SkipBias()) break;
+      if (!SkipReshape(value_, graph_) && !SkipScale(value_) && !SkipBias())
+        break;
     }
     return std::nullopt;
   }
@@ -83,15 +85,21 @@ class ScoreTrail {
       bias = (*sum)[1 - side];
     } else if (auto select = OperandsOf(ElementOp::kSelect, value_, graph_)) {
       // Adding so low a number is the same as putting it in a score's place.
-      const auto is_low = [&](int i) { return NumberOf((*select)[i], graph_).value_or(0) < -1e30; };
+      const auto is_low = [&](int i) {
+        return NumberOf((*select)[i], graph_).value_or(0) < -1e30;
+      };
       if (is_low(1) == is_low(2)) return false;
-      value_ = std::exchange((*select)[is_low(1) ? 2 : 1], AddNumber(0.0, DType::kFloat32, graph_));
-      bias = graph_.Add(ElementwiseSpec{{{ElementOp::kSelect, {0, 1, 2}}}}, *select);
+      value_ = std::exchange((*select)[is_low(1) ? 2 : 1],
+                             AddNumber(0.0, DType::kFloat32, graph_));
+      bias = graph_.Add(ElementwiseSpec{{{ElementOp::kSelect, {0, 1, 2}}}},
+                        *select);
     } else {
       return false;
     }
     shape_ = shape;
-    bias_ = bias_ ? graph_.Add(ElementwiseSpec{{{ElementOp::kAdd, {0, 1}}}}, {*bias_, bias}) : bias;
+    bias_ = bias_ ? graph_.Add(ElementwiseSpec{{{ElementOp::kAdd, {0, 1}}}},
+                               {*bias_, bias})
+                  : bias;
     return graph_.type(value_).shape == shape;
   }
 
@@ -104,8 +112,10 @@ class ScoreTrail {
 
 }  // namespace
 
-std::optional<Value> RecognizeAttention(const Rewriter::Candidate& node, Rewriter& graph) {
-  if (!node.operation.As<MatMulSpec>() || node.result.dtype != DType::kFloat32) {
+std::optional<Value> RecognizeAttention(const Rewriter::Candidate& node,
+                                        Rewriter& graph) {
+  if (!node.operation.As<MatMulSpec>() ||
+      node.result.dtype != DType::kFloat32) {
     return std::nullopt;
   }
   Value weights = node.inputs[0];
@@ -122,15 +132,14 @@ std::optional<Value> RecognizeAttention(const Rewriter::Candidate& node, Rewrite
   if (!inputs || !std::isnormal(attention.scale)) return std::nullopt;
   inputs->push_back(node.inputs[1]);
   Dims shape = trail.shape();
-  const DimsView heads = DimsView(trail.shape()).first(shape.size() - 2);
-  if (Product(node.result.shape) != Product(heads) * Product(DimsView(node.result.shape).last(2))) {
-    return std::nullopt;
-  }
+  shape.back() = node.result.shape.back();
+  if (Product(shape) != node.result.elements()) return std::nullopt;
   for (Value& input : *inputs) {
     const TensorType type = graph.type(input);
     std::ranges::copy(DimsView(type.shape).last(2), shape.end() - 2);
     // Heads that share a matrix are left as they are.
-    if (type.elements() == 0 || type.elements() != Product(shape)) return std::nullopt;
+    if (type.elements() == 0 || type.elements() != Product(shape))
+      return std::nullopt;
     input = AddReshape(input, shape, graph);
   }
   if (const std::optional<Value> bias = trail.bias()) inputs->push_back(*bias);
