@@ -31,8 +31,8 @@ void Pack(const float* matrix, int64_t columns, const GemmShape& product,
   for (int64_t row = 0; row < product.depth; ++row) {
     for (int64_t column = 0; column < product.columns; column += 16) {
       const float* in = matrix + row * columns + column;
-      float* out = panels + column / width * product.panel_size() + row * width +
-                   column % width;
+      float* out = panels + column / width * product.panel_size() +
+                   row * width + column % width;
       if (column + 16 <= columns) {
         std::memcpy(out, in, 16 * sizeof(float));
       } else {
@@ -58,16 +58,20 @@ class AttentionKernel final : public Kernel {
     const int64_t depth = shape_.back(), width = inputs[2].shape.back();
     const int64_t most =
         std::clamp<int64_t>(kMaxBlockScores / count_, 1, kBlockQueries);
-    block_ = std::min(queries_, RoundUp(CeilDiv(queries_, CeilDiv(queries_, most)),
-                                        most < 6 ? 1 : 6));
+    block_ = std::min(
+        queries_,
+        RoundUp(CeilDiv(queries_, CeilDiv(queries_, most)), most < 6 ? 1 : 6));
     blocks_ = CeilDiv(queries_, block_);
     const int64_t stride = RoundUp(count_, VectorLanes());
-    score_ = {DType::kFloat32, block_, depth, stride, depth, PanelWidth(stride), true};
-    mix_ = {DType::kFloat32, block_, count_, width, stride, PanelWidth(width), true};
+    score_ = {DType::kFloat32,    block_, depth, stride, depth,
+              PanelWidth(stride), true};
+    mix_ = {DType::kFloat32,   block_, count_, width, stride,
+            PanelWidth(width), true};
     threads_ = std::min<int64_t>(threads, heads_ * blocks_);
-    thread_bytes_ = sizeof(Header) +
-                    4 * (PackedSize(score_) + PackedSize(mix_) +
-                         RoundUp(block_ * stride, 16) + 2 * RoundUp(stride, 16));
+    thread_bytes_ =
+        sizeof(Header) +
+        4 * (PackedSize(score_) + PackedSize(mix_) +
+             RoundUp(block_ * stride, 16) + 2 * RoundUp(stride, 16));
     if (inputs.size() < 4) return;
     Dims bias = inputs[3].shape;
     bias.insert(bias.begin(), shape_.size() - bias.size(), 1);
@@ -85,7 +89,8 @@ class AttentionKernel final : public Kernel {
     };
     for (int64_t thread = 0; thread < threads_; ++thread) *header(thread) = {};
     args.pool.ParallelFor(heads_ * blocks_, [&](int64_t index, int thread) {
-      RunBlock(args, index / blocks_, index % blocks_ * block_, *header(thread));
+      RunBlock(args, index / blocks_, index % blocks_ * block_,
+               *header(thread));
     });
   }
 
@@ -108,14 +113,17 @@ class AttentionKernel final : public Kernel {
       Pack(args.input<float>(2) + head * count_ * width, width, mix_, values);
     }
     GemmShape score = score_, mix = mix_;
-    const int64_t rows = score.rows = mix.rows = std::min(block_, queries_ - first);
+    const int64_t rows = score.rows = mix.rows =
+        std::min(block_, queries_ - first);
     const int64_t row = head * queries_ + first;
-    matmul::Multiply(score, args.input<float>(0) + row * depth, keys, scores);
+    matmul::Multiply(score, args.input<float>(0) + row * depth, keys,
+                     {scores, score.columns});
     for (int64_t i = 0; i < rows; ++i) {
-      header.sums[i] = WeighQuery(args, row + i, scores + i * score.columns, spare);
+      header.sums[i] =
+          WeighQuery(args, row + i, scores + i * score.columns, spare);
     }
     float* out = args.output<float>() + row * width;
-    matmul::Multiply(mix, scores, values, out);
+    matmul::Multiply(mix, scores, values, {out, width});
     for (int64_t i = 0; i < rows; ++i) {
       ScaleRow(out + i * width, width, 1 / header.sums[i]);
     }
@@ -181,8 +189,10 @@ absl::StatusOr<InferredTypes> InferTypes(const AttentionSpec&,
   if (inputs[1].shape != matrices(depth, count).shape ||
       inputs[2].shape != matrices(count, width).shape ||
       (inputs.size() == 4 &&
-       elementwise::BroadcastShape({scores, inputs[3]}).value_or(Dims()) != scores.shape)) {
-    return Invalid("inputs: they do not go with a query of ", ToString(inputs[0]));
+       elementwise::BroadcastShape({scores, inputs[3]}).value_or(Dims()) !=
+           scores.shape)) {
+    return Invalid("inputs: they do not go with a query of ",
+                   ToString(inputs[0]));
   }
   return InferredTypes{
       .outputs = {matrices(queries, width)},
@@ -192,7 +202,8 @@ absl::StatusOr<InferredTypes> InferTypes(const AttentionSpec&,
 
 KernelPtr MakeKernel(const AttentionSpec& spec, TensorTypes inputs,
                      const KernelOptions& options) {
-  return std::make_unique<attention::AttentionKernel>(spec, inputs, options.threads);
+  return std::make_unique<attention::AttentionKernel>(spec, inputs,
+                                                      options.threads);
 }
 
 Attributes AttributesOf(const AttentionSpec& spec) {

@@ -17,7 +17,7 @@ Tiling TileDepthwise(const conv::Geometry& geometry) {
   int64_t rows = std::max<int64_t>(
       kTileElements / geometry.channels / CeilDiv(geometry.taps(), kMaxTaps),
       1);
-  if (line <= 4 * rows) rows = RoundUp(rows, line);
+  rows = RoundUp(rows, line <= 8 * rows ? line : kDepthwisePixels);
   return {geometry.output_rows(), 1, geometry.channels,
           std::min(rows, geometry.output_rows()), geometry.channels};
 }
@@ -29,59 +29,47 @@ class DepthwiseMethod final : public Method {
 
   std::string_view name() const override { return "simd:depthwise"; }
 
+  bool takes_any_sink() const override { return true; }
+
   int64_t scratch_bytes() const override {
-    return geometry_.taps() * sizeof(Tap);
+    return geometry_.axes[0].window * geometry_.axes[1].window *
+           sizeof(TapLine);
   }
 
   void Sum(const KernelArgs& args, const Tile& tile, bool, std::byte* scratch,
-           std::byte* sums) const override {
+           const matmul::Sink& sink) const override {
     const conv::Slide& wide = geometry_.axes.back();
-    const int64_t channels = geometry_.channels;
-    auto* taps = reinterpret_cast<Tap*>(scratch);
-    auto* out = reinterpret_cast<float*>(sums);
-    for (int64_t row = tile.row, end = row + tile.rows; row < end;) {
-      conv::Point at = geometry_.Unravel(row, &conv::Slide::outputs);
-      const int64_t image = row / geometry_.output_pixels();
-      const int64_t last = std::min(wide.outputs, at[2] + end - row);
-      row += last - at[2];
-      // Neighbours whose windows are cut alike share one list of taps.
-      while (at[2] < last) {
-        const auto inside = wide.TapsInside(at[2]);
-        int64_t run = 1;
-        while (at[2] + run < last && wide.TapsInside(at[2] + run) == inside)
-          ++run;
-        SumTaps(ListTaps(args, image, at, taps), run, wide.stride * channels,
-                channels, out);
-        out += run * channels;
-        at[2] += run;
-      }
+    for (int64_t done = 0; done < tile.rows;) {
+      const int64_t row = tile.row + done;
+      const conv::Point at = geometry_.Unravel(row, &conv::Slide::outputs);
+      const int64_t count = std::min(wide.outputs - at[2], tile.rows - done);
+      SumWindows(ListLines(args, row / geometry_.output_pixels(), at,
+                           reinterpret_cast<TapLine*>(scratch)),
+                 wide, at[2], count, geometry_.channels, sink.From(done, 0));
+      done += count;
     }
   }
 
  private:
-  absl::Span<const Tap> ListTaps(const KernelArgs& args, int64_t image,
-                                 const conv::Point& at, Tap* taps) const {
+  absl::Span<const TapLine> ListLines(const KernelArgs& args, int64_t image,
+                                      const conv::Point& at,
+                                      TapLine* lines) const {
     const auto& [deep, high, wide] = geometry_.axes;
     const int64_t channels = geometry_.channels;
     const auto [front, back] = deep.TapsInside(at[0]);
     const auto [top, bottom] = high.TapsInside(at[1]);
-    const auto [left, right] = wide.TapsInside(at[2]);
     size_t count = 0;
     for (int64_t i = front; i < back; ++i) {
       for (int64_t j = top; j < bottom; ++j) {
         const int64_t line =
             (image * deep.length + deep.Source(at[0], i)) * high.length +
             high.Source(at[1], j);
-        for (int64_t k = left; k < right; ++k) {
-          taps[count++] = {
-              args.input<float>(0) +
-                  (line * wide.length + wide.Source(at[2], k)) * channels,
-              args.input<float>(1) +
-                  ((i * high.window + j) * wide.window + k) * channels};
-        }
+        lines[count++] = {args.input<float>(0) + line * wide.length * channels,
+                          args.input<float>(1) +
+                              (i * high.window + j) * wide.window * channels};
       }
     }
-    return {taps, count};
+    return {lines, count};
   }
 
   conv::Geometry geometry_;

@@ -1,5 +1,6 @@
 #include "kernels/linear/epilogue.h"
 
+#include <algorithm>
 #include <array>
 
 namespace tensord::linear {
@@ -9,26 +10,74 @@ Epilogue::Matrix::Matrix(DType dtype, DimsView shape)
       row_stride(shape[0] > 1 ? shape[1] * Width(dtype) : 0),
       column_stride(shape[1] > 1 ? Width(dtype) : 0) {}
 
-Epilogue::Epilogue(const ElementwiseSpec& program, TensorTypes inputs,
-                   const Tiling& tiling)
+Epilogue::Epilogue(ElementwiseSpec program, TensorTypes inputs,
+                   const Tiling& tiling, bool any_sink)
     : group_columns_(tiling.columns),
-      chain_(*MakeChain(program, inputs)),
+      result_columns_(inputs[0].shape[1]),
       result_(program.program.empty()
                   ? inputs[0].dtype
                   : InferTypes(program, inputs)->outputs[0].dtype,
-              inputs[0].shape),
-      sums_bytes_(program.program.empty() &&
-                          tiling.tile_columns == inputs[0].shape[1]
-                      ? 0
-                      : RoundUp(tiling.tile_rows * tiling.tile_columns * 4, 64)) {
+              inputs[0].shape) {
+  if (any_sink && inputs[0].dtype == DType::kFloat32)
+    sink_ = TakeSinkSteps(program, inputs);
+  chain_ = *MakeChain(program, inputs);
+  const bool direct = program.program.empty() &&
+                      (any_sink || tiling.tile_columns == inputs[0].shape[1]);
+  sums_bytes_ =
+      direct ? 0 : RoundUp(tiling.tile_rows * tiling.tile_columns * 4, 64);
   for (const TensorType& type : inputs.subspan(1)) {
     operands_.emplace_back(type.dtype, type.shape);
   }
 }
 
-std::byte* Epilogue::PlaceSums(const KernelArgs& args, const Tile& tile,
+Epilogue::SinkOperands Epilogue::TakeSinkSteps(ElementwiseSpec& program,
+                                               TensorTypes inputs) {
+  const int count = static_cast<int>(inputs.size());
+  std::vector<Instruction>& steps = program.program;
+  // Takes the first step if it is `op` of the sums, which no other step reads,
+  // and an operand of `shape`.
+  const auto take = [&](ElementOp op, const Dims& shape) {
+    const auto reads_sums = [](const Instruction& step) {
+      return std::ranges::count(step.operands, 0) > 0;
+    };
+    if (steps.empty() || steps[0].op != op || !reads_sums(steps[0]) ||
+        std::any_of(steps.begin() + 1, steps.end(), reads_sums)) {
+      return 0;
+    }
+    const int other = steps[0].operands[0] + steps[0].operands[1];
+    if (other == 0 || inputs[other].shape != shape) return 0;
+    steps.erase(steps.begin());
+    for (Instruction& step : steps) {
+      for (int& operand : step.operands)
+        operand = operand == count ? 0 : operand - (operand > count);
+    }
+    return other;
+  };
+  SinkOperands sink = {.bias = take(ElementOp::kAdd, {1, inputs[0].shape[1]})};
+  const ElementwiseSpec rest = program;
+  sink.residual = take(ElementOp::kAdd, inputs[0].shape);
+  sink.low = take(ElementOp::kMax, {1, 1});
+  sink.high = take(ElementOp::kMin, {1, 1});
+  if (steps.empty()) return sink;
+  // A residual has the stride of the output, where the sums will not go.
+  program = rest;
+  return {.bias = sink.bias};
+}
+
+matmul::Sink Epilogue::SinkFor(const KernelArgs& args, const Tile& tile,
                                std::byte* scratch) const {
-  return sums_bytes_ > 0 ? scratch : args.output() + Offset(result_, tile);
+  const auto operand = [&](int i) {
+    return i == 0 ? nullptr
+                  : reinterpret_cast<const float*>(
+                        args.input(i + 1) + Offset(operands_[i - 1], tile));
+  };
+  if (sums_bytes_ > 0) return {scratch, tile.columns, operand(sink_.bias)};
+  return {args.output() + Offset(result_, tile),
+          result_columns_,
+          operand(sink_.bias),
+          operand(sink_.residual),
+          operand(sink_.low),
+          operand(sink_.high)};
 }
 
 void Epilogue::Run(const KernelArgs& args, const Tile& tile,

@@ -9,6 +9,7 @@
 
 #include "kernels/linear/chain.h"
 #include "kernels/linear/tiling.h"
+#include "kernels/matmul/sink.h"
 
 namespace tensord::linear {
 
@@ -16,9 +17,9 @@ namespace tensord::linear {
 class Epilogue {
  public:
   // `inputs` are the program's: the matrix of sums, then the operands. They
-  // must make a chain.
-  Epilogue(const ElementwiseSpec& program, TensorTypes inputs,
-           const Tiling& tiling);
+  // must make a chain. With `any_sink`, the first steps may be a Sink's.
+  Epilogue(ElementwiseSpec program, TensorTypes inputs, const Tiling& tiling,
+           bool any_sink);
 
   // One thread's.
   int64_t scratch_bytes() const {
@@ -27,7 +28,7 @@ class Epilogue {
 
   // Where the tile's sums are to be written: in the output, if that is all
   // there is to do, and otherwise in `scratch`.
-  std::byte* PlaceSums(const KernelArgs& args, const Tile& tile,
+  matmul::Sink SinkFor(const KernelArgs& args, const Tile& tile,
                        std::byte* scratch) const;
 
   // `args` are the layer's.
@@ -43,9 +44,21 @@ class Epilogue {
     int64_t column_stride;
   };
 
+  // Inputs of the program, or 0 for none.
+  struct SinkOperands {
+    int bias = 0;
+    int residual = 0;
+    int low = 0;
+    int high = 0;
+  };
+
+  static SinkOperands TakeSinkSteps(ElementwiseSpec& program,
+                                    TensorTypes inputs);
   int64_t Offset(const Matrix& matrix, const Tile& tile) const;
 
   int64_t group_columns_;
+  int64_t result_columns_;
+  SinkOperands sink_;
   Chain chain_;
   std::vector<Matrix> operands_;
   Matrix result_;

@@ -24,7 +24,8 @@ class LinearKernel final : public Kernel {
                TensorTypes program_inputs, const KernelOptions& options)
       : Kernel(std::string(method->name())),
         method_(std::move(method)),
-        epilogue_(program, program_inputs, method_->tiling()),
+        epilogue_(program, program_inputs, method_->tiling(),
+                  method_->takes_any_sink()),
         threads_(std::min<int64_t>(options.threads, method_->tiling().tiles())),
         thread_bytes_(sizeof(Header) + epilogue_.scratch_bytes() +
                       RoundUp(method_->scratch_bytes(), 64)) {}
@@ -45,7 +46,7 @@ class LinearKernel final : public Kernel {
       method_->Sum(args, tile,
                    std::exchange(header(thread)->band, band) != band,
                    scratch + epilogue_.scratch_bytes(),
-                   epilogue_.PlaceSums(args, tile, scratch));
+                   epilogue_.SinkFor(args, tile, scratch));
       epilogue_.Run(args, tile, scratch);
     });
   }
@@ -99,9 +100,11 @@ bool AreItsFactors(const LinearSpec& spec, TensorTypes inputs) {
          weights.shape[0] == spec.conv.groups;
 }
 
-MethodPtr MakeMethod(const LinearSpec& spec, TensorTypes inputs, Backend backend) {
+MethodPtr MakeMethod(const LinearSpec& spec, TensorTypes inputs,
+                     Backend backend) {
   const conv::Geometry geometry(spec.conv, inputs[0].shape, spec.filter);
-  if (spec.method == LinearSpec::Method::kDepthwise) return MakeDepthwiseMethod(geometry);
+  if (spec.method == LinearSpec::Method::kDepthwise)
+    return MakeDepthwiseMethod(geometry);
   const int64_t panel = inputs[1].shape[3];
   return spec.method == LinearSpec::Method::kWinograd
              ? MakeWinogradMethod(geometry, panel)
@@ -129,7 +132,8 @@ absl::StatusOr<InferredTypes> InferTypes(const LinearSpec& spec,
                    ToString(result), ", or the layer is empty");
   }
   if (!linear::AreItsFactors(spec, inputs)) {
-    return Invalid("weights: ", ToString(inputs[1]), " do not suit the method and ", ToString(inputs[0]));
+    return Invalid("weights: ", ToString(inputs[1]),
+                   " do not suit the method and ", ToString(inputs[0]));
   }
   result.shape = spec.shape;
   if (spec.epilogue.program.empty()) return inferred;
@@ -152,14 +156,16 @@ absl::StatusOr<InferredTypes> InferTypes(const LinearSpec& spec,
 
 KernelPtr MakeKernel(const LinearSpec& spec, TensorTypes inputs,
                      const KernelOptions& options) {
-  return std::make_unique<linear::LinearKernel>(linear::MakeMethod(spec, inputs, options.backend),
-      spec.epilogue, linear::EpilogueInputs(spec, inputs), options);
+  return std::make_unique<linear::LinearKernel>(
+      linear::MakeMethod(spec, inputs, options.backend), spec.epilogue,
+      linear::EpilogueInputs(spec, inputs), options);
 }
 
 Attributes AttributesOf(const LinearSpec& spec) {
   const auto& [method, conv, filter, epilogue, shape] = spec;
   Attributes all = AttributesOf(conv);
-  all.Choice("method", method, "PANELS DEPTHWISE WINOGRAD").Ints("filter", filter);
+  all.Choice("method", method, "PANELS DEPTHWISE WINOGRAD")
+      .Ints("filter", filter);
   return all.Text("epilogue", AttributesOf(epilogue).text())
       .Ints("shape", shape);
 }

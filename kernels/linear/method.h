@@ -11,6 +11,7 @@
 #include "kernels/conv/geometry.h"
 #include "kernels/core/kernel.h"
 #include "kernels/linear/tiling.h"
+#include "kernels/matmul/sink.h"
 
 namespace tensord::linear {
 
@@ -26,10 +27,12 @@ class Method {
   virtual int64_t scratch_bytes() const { return 0; }
   virtual int64_t table_bytes() const { return 0; }
 
-  // Writes the tile densely. Unless `new_band`, `scratch` is as another tile of
-  // this band left it.
+  // Whether Sum() takes any Sink. Otherwise it is dense, with no steps.
+  virtual bool takes_any_sink() const = 0;
+
+  // Unless `new_band`, `scratch` is as another tile of this band left it.
   virtual void Sum(const KernelArgs& args, const Tile& tile, bool new_band,
-                   std::byte* scratch, std::byte* sums) const = 0;
+                   std::byte* scratch, const matmul::Sink& sink) const = 0;
 
  protected:
   explicit Method(const Tiling& tiling) : tiling_(tiling) {}
@@ -42,12 +45,13 @@ using MethodPtr = std::unique_ptr<const Method>;
 
 // See LinearSpec::Method. `dtype` is the activations', and `panel` is the width
 // of the packed filter's.
-MethodPtr MakePanelMethod(const conv::Geometry& geometry, DType dtype, int64_t panel,
-                          Backend backend);
+MethodPtr MakePanelMethod(const conv::Geometry& geometry, DType dtype,
+                          int64_t panel, Backend backend);
 MethodPtr MakeDepthwiseMethod(const conv::Geometry& geometry);
 MethodPtr MakeWinogradMethod(const conv::Geometry& geometry, int64_t panel);
 
-// Whether that method can run a convolution, and whether it is then the fastest.
+// Whether that method can run a convolution, and whether it is then the
+// fastest.
 bool AllowsWinograd(const conv::Geometry& geometry);
 bool RepaysWinograd(const conv::Geometry& geometry);
 

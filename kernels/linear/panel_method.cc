@@ -25,7 +25,8 @@ class PanelMethod final : public Method {
         shape_{.dtype = dtype,
                .depth = PatchBytes(geometry, width_) / 4,
                .a_stride = (in_place_ ? geometry.channels * width_
-                                      : PatchBytes(geometry, width_)) / 4,
+                                      : PatchBytes(geometry, width_)) /
+                           4,
                .b_stride = panel,
                .packed = true},
         gemms_(tiling(),
@@ -40,9 +41,14 @@ class PanelMethod final : public Method {
 
   std::string_view name() const override { return gemms_.whole().name(); }
 
+  bool takes_any_sink() const override {
+    return gemms_.Max(&Gemm::code_bytes) == 0;
+  }
+
   int64_t scratch_bytes() const override {
     return gemm_bytes_ +
-           (in_place_ ? 0 : tiling().tile_rows * shape_.depth * 4 + kPatchSlack);
+           (in_place_ ? 0
+                      : tiling().tile_rows * shape_.depth * 4 + kPatchSlack);
   }
 
   // Whoever counts a kernel on oneDNN counts one primitive with it.
@@ -51,20 +57,20 @@ class PanelMethod final : public Method {
   }
 
   void Sum(const KernelArgs& args, const Tile& tile, bool new_band,
-           std::byte* scratch, std::byte* sums) const override {
+           std::byte* scratch, const matmul::Sink& sink) const override {
     std::byte* patches = scratch + gemm_bytes_;
     if (new_band && !in_place_) {
       GatherPatches(geometry_, tile, args.input(), width_,
                     width_ == 1 ? *args.input(2) : std::byte{0}, patches);
     }
-    const std::byte* a =
-        in_place_ ? args.input() + 4 * (tile.row * shape_.a_stride +
-                                        tile.group * shape_.depth)
-                  : patches;
+    const std::byte* a = in_place_
+                             ? args.input() + 4 * (tile.row * shape_.a_stride +
+                                                   tile.group * shape_.depth)
+                             : patches;
     const int64_t panel =
         tile.group * CeilDiv(tiling().columns, shape_.b_stride) +
         tile.column / shape_.b_stride;
-    gemms_[tile].Run(a, args.input(1) + 4 * panel * shape_.panel_size(), sums,
+    gemms_[tile].Run(a, args.input(1) + 4 * panel * shape_.panel_size(), sink,
                      scratch);
   }
 

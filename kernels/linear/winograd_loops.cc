@@ -6,6 +6,7 @@
 #define HWY_TARGET_INCLUDE "kernels/linear/winograd_loops.cc"
 #include "hwy/foreach_target.h"  // IWYU pragma: keep
 #include "hwy/highway.h"
+#include "kernels/matmul/sink-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensord::linear::HWY_NAMESPACE {
@@ -20,7 +21,9 @@ constexpr int64_t kLanes = hn::MaxLanes(D());
 constexpr float kA = 0.70710678f, kB = 1.41421356f;
 
 // k x + y.
-HWY_INLINE V Fma(float k, V x, V y) { return hn::MulAdd(hn::Set(D(), k), x, y); }
+HWY_INLINE V Fma(float k, V x, V y) {
+  return hn::MulAdd(hn::Set(D(), k), x, y);
+}
 HWY_INLINE V Times(float k, V x) { return hn::Mul(hn::Set(D(), k), x); }
 
 // Writes even + k odd, and even - k odd.
@@ -51,7 +54,8 @@ HWY_INLINE void ProductLine(Get get, Put put) {
   put(3, Fma(kB / 3, odd_b, Fma(-kA / 3, odd_a, get(5))));
 }
 
-void RunInput(const float* const* pixels, int64_t channels, Planes out) {
+HWY_FLATTEN void RunInput(const float* const* pixels, int64_t channels,
+                          Planes out) {
   for (int64_t c = 0; c < channels; c += kLanes) {
     const int64_t rest = channels - c;
     V half[6][6];
@@ -59,22 +63,25 @@ void RunInput(const float* const* pixels, int64_t channels, Planes out) {
       InputLine(
           [&](int y) HWY_ATTR {
             const float* in = pixels[6 * y + x] + c;
-            return HWY_LIKELY(rest >= kLanes) ? hn::LoadU(D(), in) : hn::LoadN(D(), in, rest);
+            return HWY_LIKELY(rest >= kLanes) ? hn::LoadU(D(), in)
+                                              : hn::LoadN(D(), in, rest);
           },
           [&](int y, V v) HWY_ATTR { half[y][x] = v; });
     }
     for (int y = 0; y < 6; ++y) {
       float* line = out.data + 6 * y * out.step + c;
       InputLine([&](int x) HWY_ATTR { return half[y][x]; },
-                [&](int x, V v) HWY_ATTR { hn::StoreU(v, D(), line + x * out.step); });
+                [&](int x, V v)
+                    HWY_ATTR { hn::StoreU(v, D(), line + x * out.step); });
     }
   }
 }
 
 // `across` gives a tap's weights, transformed down the filter's rows.
 template <typename Across>
-HWY_INLINE void FilterLine(const float* filter, int64_t channels, int64_t stride,
-                           int64_t columns, Planes out, Across across) {
+HWY_INLINE void FilterLine(const float* filter, int64_t channels,
+                           int64_t stride, int64_t columns, Planes out,
+                           Across across) {
   const int64_t tap = channels * stride;
   for (int64_t c = 0; c < channels; ++c) {
     for (int64_t i = 0; i < columns; i += kLanes) {
@@ -91,38 +98,46 @@ HWY_INLINE void FilterLine(const float* filter, int64_t channels, int64_t stride
   }
 }
 
-void RunFilter(const float* filter, int64_t channels, int64_t stride,
-               int64_t columns, int line, Planes out) {
+HWY_FLATTEN void RunFilter(const float* filter, int64_t channels,
+                           int64_t stride, int64_t columns, int line,
+                           Planes out) {
   const int64_t row = 3 * channels * stride;
   const auto load = [](const float* in) HWY_ATTR { return hn::LoadU(D(), in); };
   if (line == 0 || line == 5) {
-    return FilterLine(filter + (line == 0 ? 0 : 2 * row), channels, stride, columns, out, load);
+    return FilterLine(filter + (line == 0 ? 0 : 2 * row), channels, stride,
+                      columns, out, load);
   }
   const float point = (line < 3 ? kA : kB) * (line % 2 == 1 ? 1.0f : -1.0f);
   const float square = line < 3 ? 0.5f : 2;
-  FilterLine(filter, channels, stride, columns, out, [&](const float* in) HWY_ATTR {
-    return Fma(square, load(in + 2 * row), Fma(point, load(in + row), load(in)));
-  });
+  FilterLine(filter, channels, stride, columns, out,
+             [&](const float* in) HWY_ATTR {
+               return Fma(square, load(in + 2 * row),
+                          Fma(point, load(in + row), load(in)));
+             });
 }
 
-void RunProducts(Planes products, int64_t columns, float* const* pixels) {
-  for (int64_t c = 0; c < columns; c += kLanes) {
-    const int64_t rest = columns - c;
+HWY_FLATTEN void RunProducts(Planes products, const OutputBlock& block,
+                             const matmul::Sink& sink) {
+  for (int64_t c = 0; c < block.columns; c += kLanes) {
+    const int64_t rest = block.columns - c;
     V half[4][6];
     for (int x = 0; x < 6; ++x) {
       const float* in = products.data + x * products.step + c;
-      ProductLine([&](int y) HWY_ATTR { return hn::LoadU(D(), in + 6 * y * products.step); },
-                  [&](int y, V v) HWY_ATTR { half[y][x] = v; });
+      ProductLine(
+          [&](int y)
+              HWY_ATTR { return hn::LoadU(D(), in + 6 * y * products.step); },
+          [&](int y, V v) HWY_ATTR { half[y][x] = v; });
     }
-    for (int y = 0; y < 4; ++y) {
+    for (int y = 0; y < block.height; ++y) {
+      V line[4][1];
       ProductLine([&](int x) HWY_ATTR { return half[y][x]; },
-                  [&](int x, V v) HWY_ATTR {
-                    if (HWY_LIKELY(rest >= kLanes)) {
-                      hn::StoreU(v, D(), pixels[4 * y + x] + c);
-                    } else {
-                      hn::StoreN(v, D(), pixels[4 * y + x] + c, rest);
-                    }
-                  });
+                  [&](int x, V v) HWY_ATTR { line[x][0] = v; });
+      using matmul::HWY_NAMESPACE::Drain;
+      if (HWY_LIKELY(rest >= kLanes)) {
+        Drain<false>(D(), line, sink, y * block.line, c, rest, block.width);
+      } else {
+        Drain<true>(D(), line, sink, y * block.line, c, rest, block.width);
+      }
     }
   }
 }
@@ -147,8 +162,9 @@ void TransformFilter(const float* filter, int64_t channels, int64_t stride,
   HWY_DYNAMIC_DISPATCH(RunFilter)(filter, channels, stride, columns, line, out);
 }
 
-void TransformProducts(Planes products, int64_t columns, float* const* pixels) {
-  HWY_DYNAMIC_DISPATCH(RunProducts)(products, columns, pixels);
+void TransformProducts(Planes products, const OutputBlock& block,
+                       const matmul::Sink& sink) {
+  HWY_DYNAMIC_DISPATCH(RunProducts)(products, block, sink);
 }
 
 }  // namespace tensord::linear

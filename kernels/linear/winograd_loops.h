@@ -7,6 +7,8 @@
 
 #include <cstdint>
 
+#include "kernels/matmul/sink.h"
+
 namespace tensord::linear {
 
 // A matrix of floats for each of some positions.
@@ -25,8 +27,17 @@ void TransformInput(const float* const* pixels, int64_t channels, Planes out);
 void TransformFilter(const float* filter, int64_t channels, int64_t stride,
                      int64_t columns, int line, Planes out);
 
-// Takes the products at the 36 positions, and writes the block's 16 pixels.
-void TransformProducts(Planes products, int64_t columns, float* const* pixels);
+// The part of a block's 4 x 4 pixels that lies in the image.
+struct OutputBlock {
+  int64_t height;
+  int64_t width;
+  int64_t line;  // The pixels in one of the image's.
+  int64_t columns;
+};
+
+// Takes the products at the 36 positions. `sink` starts at the block's corner.
+void TransformProducts(Planes products, const OutputBlock& block,
+                       const matmul::Sink& sink);
 
 }  // namespace tensord::linear
 

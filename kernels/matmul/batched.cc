@@ -23,7 +23,8 @@ int64_t RowsOfBlock(const Problem& problem) {
 }
 
 Gemm GemmOf(const Problem& problem, int64_t rows, Backend backend) {
-  return {{problem.dtype, rows, problem.depth, problem.columns, problem.depth, problem.columns,
+  return {{problem.dtype, rows, problem.depth, problem.columns, problem.depth,
+           problem.columns,
            /*packed=*/false},
           PrefersOnednn(problem.rows, backend)};
 }
@@ -69,8 +70,9 @@ class BatchedKernel final : public Kernel {
     (row + block_rows_ < problem_.rows ? whole_ : last_)
         .Run(args.input<float>(0) + a + row * problem_.depth,
              args.input<float>(1) + b,
-             args.output<float>() +
-                 (matrix * problem_.rows + row) * problem_.columns,
+             {args.output<float>() +
+                  (matrix * problem_.rows + row) * problem_.columns,
+              problem_.columns},
              scratch);
   }
 

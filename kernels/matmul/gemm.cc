@@ -37,17 +37,18 @@ std::string_view Gemm::name() const {
 }
 
 int64_t Gemm::scratch_bytes() const {
-  return primitive_ ? RoundUp(primitive_->scratch_bytes(), 64) : MultiplyScratchBytes(shape_);
+  return primitive_ ? RoundUp(primitive_->scratch_bytes(), 64)
+                    : MultiplyScratchBytes(shape_);
 }
 
 // oneDNN does not report it, so this is generous.
 int64_t Gemm::code_bytes() const { return primitive_ ? 64 << 10 : 0; }
 
-void Gemm::Run(const void* a, const void* b, void* c,
+void Gemm::Run(const void* a, const void* b, const Sink& sink,
                std::byte* scratch) const {
-  if (!primitive_) return Multiply(shape_, a, b, c, scratch);
+  if (!primitive_) return Multiply(shape_, a, b, sink, scratch);
   primitive_->Run(static_cast<const std::byte*>(a),
-                  static_cast<std::byte*>(c), scratch, SerialPool(),
+                  static_cast<std::byte*>(sink.out), scratch, SerialPool(),
                   static_cast<const std::byte*>(b));
 }
 

@@ -9,11 +9,12 @@
 #include <string_view>
 
 #include "kernels/core/kernel.h"
+#include "kernels/matmul/sink.h"
 #include "kernels/onednn/primitive.h"
 
 namespace tensord::matmul {
 
-// C = A B. C is dense. The depth and the strides count cells of 4 bytes.
+// C = A B. The depth and the strides count cells of 4 bytes.
 struct GemmShape {
   // Of A: FLOAT32 or INT32, as B and C are then. Or UINT8, where a cell is four
   // steps in depth, B is packed INT8, and C is INT32.
@@ -51,7 +52,9 @@ class Gemm {
   // The size of its generated code.
   int64_t code_bytes() const;
 
-  void Run(const void* a, const void* b, void* c, std::byte* scratch) const;
+  // If it has generated code, `sink` must be dense and have no steps.
+  void Run(const void* a, const void* b, const Sink& sink,
+           std::byte* scratch) const;
 
  private:
   GemmShape shape_;

@@ -17,8 +17,8 @@ bool SkipReshape(Value& value, const Rewriter& graph) {
   const auto alias = graph.ProducerOf<AliasSpec>(value);
   if (!alias) return false;
   const Dims before = graph.type(alias->inputs[0]).shape;
-  if (before.size() < 2 ||
-      DimsView(before).last(2) != DimsView(alias->spec.type.shape).last(2)) {
+  if (before.size() < 2 || !std::equal(before.end() - 2, before.end(),
+                                       alias->spec.type.shape.end() - 2)) {
     return false;
   }
   value = alias->inputs[0];
@@ -136,7 +136,7 @@ std::optional<Value> RecognizeAttention(const Rewriter::Candidate& node,
   if (Product(shape) != node.result.elements()) return std::nullopt;
   for (Value& input : *inputs) {
     const TensorType type = graph.type(input);
-    std::ranges::copy(DimsView(type.shape).last(2), shape.end() - 2);
+    std::copy(type.shape.end() - 2, type.shape.end(), shape.end() - 2);
     // Heads that share a matrix are left as they are.
     if (type.elements() == 0 || type.elements() != Product(shape))
       return std::nullopt;
