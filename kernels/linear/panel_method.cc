@@ -35,7 +35,8 @@ class PanelMethod final : public Method {
                  shape.rows = rows;
                  shape.columns = columns;
                  return std::make_unique<Gemm>(
-                     shape, matmul::PrefersOnednn(tiling().rows, backend));
+                     shape, matmul::PrefersOnednn(dtype, tiling().rows,
+                                                  shape.depth, backend));
                }),
         gemm_bytes_(gemms_.Max(&Gemm::scratch_bytes)) {}
 

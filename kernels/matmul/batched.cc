@@ -26,7 +26,7 @@ Gemm GemmOf(const Problem& problem, int64_t rows, Backend backend) {
   return {{problem.dtype, rows, problem.depth, problem.columns, problem.depth,
            problem.columns,
            /*packed=*/false},
-          PrefersOnednn(problem.rows, backend)};
+          PrefersOnednn(problem.dtype, problem.rows, problem.depth, backend)};
 }
 
 class BatchedKernel final : public Kernel {

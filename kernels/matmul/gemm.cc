@@ -1,5 +1,6 @@
 #include "kernels/matmul/gemm.h"
 
+#include "hwy/targets.h"
 #include "kernels/matmul/microkernel.h"
 #include "kernels/matmul/pack.h"
 
@@ -9,12 +10,17 @@ int64_t GemmShape::panel_size() const {
   return RoundUp(depth, PackSpec::kRowBlock) * b_stride;
 }
 
-// With B in main memory, our loop is 30% faster at 12 rows, 10% at 48, and
-// level at about 200.
-bool PrefersOnednn(int64_t rows, Backend backend) {
-  constexpr int64_t kFewRows = 64;
-  return backend == Backend::kOnednn ||
-         (backend == Backend::kAuto && rows > kFewRows);
+// On Zen 3, with B in main memory, our loop is 55% faster at 12 rows and 20% at
+// 49. It is 65% faster at a depth of 16 and 23% at 64, where the steps of a
+// Sink weigh most. On large products the two are within 6%.
+bool PrefersOnednn(DType dtype, int64_t rows, int64_t depth, Backend backend) {
+  if (backend != Backend::kAuto) return backend == Backend::kOnednn;
+  // It has instructions that we are not compiled for: AMX, VNNI without
+  // AVX-512, and the first processors' AVX-512.
+  const bool better_equipped =
+      dtype == DType::kUint8 ||
+      (onednn::UsesAvx512() && (hwy::SupportedTargets() & HWY_AVX3_DL) == 0);
+  return better_equipped ? rows > kFewRows : rows > 256 && depth >= 512;
 }
 
 Gemm::Gemm(const GemmShape& shape, bool onednn) : shape_(shape) {

@@ -33,10 +33,12 @@ struct GemmShape {
   int64_t panel_size() const;
 };
 
-// Whether oneDNN multiplies the tiles of a product of so many rows in all. With
-// few rows the time goes to fetching B, which our own loop does while it
-// multiplies.
-bool PrefersOnednn(int64_t rows, Backend backend);
+// A product of up to so many rows runs on our own loop, unless oneDNN is asked
+// for. Its time goes to fetching B, which that loop does while it multiplies.
+inline constexpr int64_t kFewRows = 64;
+
+// Whether oneDNN multiplies the tiles of a product of so many rows in all.
+bool PrefersOnednn(DType dtype, int64_t rows, int64_t depth, Backend backend);
 
 // Immutable and thread-safe.
 class Gemm {

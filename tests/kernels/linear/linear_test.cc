@@ -147,17 +147,20 @@ TEST(Linear, BytesAndIntegersGiveExactSums) {
   Rng rng(7);
   for (int i = 0; i < 80; ++i) {
     const int64_t groups = OneOf(rng, {1, 1, 3}), window = OneOf(rng, {1, 3});
-    const Dims filter = {window, Uniform(rng, 1, 70), groups * Uniform(rng, 1, 70)};
+    const Dims filter = {window, Uniform(rng, 1, 70),
+                         groups * Uniform(rng, 1, 70)};
     const ConvSpec conv{{1}, {1}, {window / 2}, {0}, groups};
     const TestTensor x = TestTensor::Random(
         {DType::kUint8, {1, Uniform(rng, 2, 90), groups * filter[1]}}, rng);
     const TestTensor w = TestTensor::Random({DType::kInt8, filter}, rng);
     const TestTensor want = RunKernel(conv, {Cast(x, kInt), Cast(w, kInt)})[0];
-    const LinearSpec layer{.conv = conv, .filter = filter, .shape = want.type().shape};
+    const LinearSpec layer{
+        .conv = conv, .filter = filter, .shape = want.type().shape};
     const PackSpec pack{groups, 16 * Uniform(rng, 1, 4)};
     const TestTensors bytes = {x, RunKernel(pack, {w})[0],
                                TestTensor::Of({DType::kUint8, {1, 1}}, {0})};
-    const TestTensors wide = {Cast(x, kInt), RunKernel(pack, {Cast(w, kInt)})[0]};
+    const TestTensors wide = {Cast(x, kInt),
+                              RunKernel(pack, {Cast(w, kInt)})[0]};
     EXPECT_TRUE(SameBits(RunKernel(UnpackSpec{filter}, {bytes[1]})[0], w));
     ForEachImplementation([&](Backend backend) {
       EXPECT_TRUE(SameBits(RunKernel(layer, bytes, {backend})[0], want));
@@ -170,17 +173,22 @@ TEST(Linear, RandomEpiloguesGiveTheBitsOfTheirPrograms) {
   using enum ElementOp;
   Rng rng(8);
   const auto any_type = [&] {
-    return OneOf(rng, {kFloat, kFloat, DType::kInt32, DType::kUint8, DType::kInt8});
+    return OneOf(rng,
+                 {kFloat, kFloat, DType::kInt32, DType::kUint8, DType::kInt8});
   };
   for (int done = 0; done < 400 && !HasFailure();) {
     const int64_t rows = Uniform(rng, 1, 20), columns = Uniform(rng, 1, 40);
-    const TestTensor a = Integers({rows, 2}, rng), b = Integers({2, columns}, rng);
+    const TestTensor a = Integers({rows, 2}, rng),
+                     b = Integers({2, columns}, rng);
     TestTensors operands = {RunKernel(MatMulSpec{}, {a, b})[0]};
     TestTensors inputs = {a, RunKernel(PackSpec{}, {b})[0]};
     for (int i = 0; i < 4; ++i) {
-      const Dims shape = {OneOf<int64_t>(rng, {1, rows}), OneOf<int64_t>(rng, {1, columns})};
-      operands.push_back(TestTensor::Random({any_type(), shape}, rng, -300, 300));
-      if (operands.back().type().dtype == kFloat) operands.back().SprinkleSpecials(rng);
+      const Dims shape = {OneOf<int64_t>(rng, {1, rows}),
+                          OneOf<int64_t>(rng, {1, columns})};
+      operands.push_back(
+          TestTensor::Random({any_type(), shape}, rng, -300, 300));
+      if (operands.back().type().dtype == kFloat)
+        operands.back().SprinkleSpecials(rng);
       inputs.push_back(operands.back());
     }
     LinearSpec layer{.filter = {2, columns}, .shape = {rows, columns}};
@@ -190,9 +198,13 @@ TEST(Linear, RandomEpiloguesGiveTheBitsOfTheirPrograms) {
       const auto any = [&] { return static_cast<int>(Uniform(rng, 0, last)); };
       program.push_back(
           rng() % 3 == 0
-              ? Instruction{OneOf(rng, {kCast, kCast, kRound, kNeg, kSilu}), {any()}, any_type()}
-              : Instruction{OneOf(rng, {kAdd, kSub, kMul, kDiv, kMin, kMax, kPRelu}),
-                            {OneOf(rng, {last, any()}), OneOf(rng, {last, any(), any()})}});
+              ? Instruction{OneOf(rng, {kCast, kCast, kRound, kNeg, kSilu}),
+                            {any()},
+                            any_type()}
+              : Instruction{
+                    OneOf(rng, {kAdd, kSub, kMul, kDiv, kMin, kMax, kPRelu}),
+                    {OneOf(rng, {last, any()}),
+                     OneOf(rng, {last, any(), any()})}});
       if (!InferTypes(layer, TypesOf(inputs)).ok()) program.pop_back();
     }
     if (program.empty()) continue;
@@ -237,13 +249,14 @@ TEST(MatMul, BatchesBroadcastAndAgreeWithTheReference) {
   }
 }
 
-TEST(Linear, ProductsOfManyRowsRunOnGeneratedCode) {
+TEST(Linear, LargeProductsRunOnGeneratedCode) {
   // Without AVX2, oneDNN has no such code, and our own loop runs.
   const char* generated =
       hwy::SupportedTargets() & HWY_AVX2 ? "onednn:matmul:brg" : "simd:matmul";
   Rng rng(6);
   for (int i = 0; i < 40; ++i) {
-    const int64_t rows = Uniform(rng, 65, 3000), depth = Uniform(rng, 2, 3000);
+    const int64_t rows = Uniform(rng, 257, 3000),
+                  depth = Uniform(rng, 512, 3000);
     const int64_t columns = Uniform(rng, 2, 3000);
     const TensorType a{kFloat, {rows, depth}}, b{kFloat, {depth, columns}};
     const TensorType packed =
