@@ -91,15 +91,13 @@ class ScoreTrail {
       if (is_low(1) == is_low(2)) return false;
       value_ = std::exchange((*select)[is_low(1) ? 2 : 1],
                              AddNumber(0.0, DType::kFloat32, graph_));
-      bias = graph_.Add(ElementwiseSpec{{{ElementOp::kSelect, {0, 1, 2}}}},
-                        *select);
+      bias = AddMap(ElementOp::kSelect, *select, graph_);
     } else {
       return false;
     }
     shape_ = shape;
-    bias_ = bias_ ? graph_.Add(ElementwiseSpec{{{ElementOp::kAdd, {0, 1}}}},
-                               {*bias_, bias})
-                  : bias;
+    if (bias_) bias = AddMap(ElementOp::kAdd, {*bias_, bias}, graph_);
+    bias_ = bias;
     return graph_.type(value_).shape == shape;
   }
 
