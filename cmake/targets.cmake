@@ -70,3 +70,10 @@ function(tensord_test)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES TIMEOUT 600)
 endfunction()
+
+# Has GCC interleave the independent steps of a loop in these sources. By default
+# it leaves that to the processor, which looks too few instructions ahead.
+function(tensord_interleave)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS
+    "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
+endfunction()

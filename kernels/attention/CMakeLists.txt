@@ -1,1 +1,2 @@
 tensord_library(kernels_matmul)
+tensord_interleave(weigh.cc)

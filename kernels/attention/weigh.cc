@@ -60,16 +60,27 @@ HWY_INLINE float WeighRow(float* scores, int64_t count, float scale,
   }
   largest = hn::MaxOfLanes(d, largest);
   V sum = hn::Zero(d);
-  HWY_UNROLL(2)
-  for (int64_t i = 0; i < count; i += lanes) {
-    const V weight = ExpOfNegative(hn::Sub(hn::LoadU(d, scores + i), largest));
+  const auto weigh = [&](int64_t i) HWY_ATTR {
+    return ExpOfNegative(hn::Sub(hn::LoadU(d, scores + i), largest));
+  };
+  int64_t i = 0;
+  for (; i + 3 * lanes < count; i += 4 * lanes) {
+    const V a = weigh(i), b = weigh(i + lanes), c = weigh(i + 2 * lanes), e = weigh(i + 3 * lanes);
+    hn::StoreU(a, d, scores + i);
+    hn::StoreU(b, d, scores + i + lanes);
+    hn::StoreU(c, d, scores + i + 2 * lanes);
+    hn::StoreU(e, d, scores + i + 3 * lanes);
+    sum = hn::Add(sum, hn::Add(hn::Add(a, b), hn::Add(c, e)));
+  }
+  for (; i < count; i += lanes) {
+    const V weight = weigh(i);
     hn::StoreU(weight, d, scores + i);
     sum = hn::Add(sum, weight);
   }
   return hn::ReduceSum(d, sum);
 }
 
-float WeighAny(float* scores, int64_t count, float scale, const float* bias) {
+HWY_FLATTEN float WeighAny(float* scores, int64_t count, float scale, const float* bias) {
   return bias == nullptr ? WeighRow<false>(scores, count, scale, bias)
                          : WeighRow<true>(scores, count, scale, bias);
 }

@@ -205,7 +205,7 @@ absl::StatusOr<InferredTypes> InferTypes(const GatherSpec& spec,
   for (const DimsView part : {axes.batch, axes.outer, axes.picks, axes.inner}) {
     output.shape.insert(output.shape.end(), part.begin(), part.end());
   }
-  return InferredTypes{.outputs = {output}};
+  return InferredTypes{.outputs = {output}, .looks_up = true};
 }
 
 KernelPtr MakeKernel(const GatherSpec& spec, TensorTypes inputs,

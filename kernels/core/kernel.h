@@ -52,6 +52,10 @@ struct InferredTypes {
   // Of products and convolutions. They are not in `work`, since a processor does
   // many of them in the time of one unit.
   int64_t multiply_adds = 0;
+
+  // Whether it reads only as much of its first input as it writes, as a lookup
+  // in a table does.
+  bool looks_up = false;
 };
 
 // Which implementation to prefer, wherever it gives exact results.

@@ -139,17 +139,17 @@ Loop FindMath(ElementOp op) {
   switch (op) {
     case kExp:       return Map<Exp, float>;
     case kLog:       return Map<Log, float>;
-    case kSigmoid:   return Map<Sigmoid, float>;
+    case kSigmoid:   return MapAbreast<Sigmoid>;
     case kExpm1:     return Map<Expm1, float>;
     case kErf:       return Map<Erf, float>;
     case kTanh:      return Map<Tanh, float>;
     case kSin:       return Map<Sinusoid<kSin>, float>;
     case kCos:       return Map<Sinusoid<kCos>, float>;
     case kAtan:      return Map<Atan, float>;
-    case kGelu:      return Map<Gelu<kNormalTailRoot>, float>;
-    case kGeluTanh:  return Map<Gelu<kTanhTailRoot>, float>;
-    case kSilu:      return Map<Silu, float>;
-    case kHardSwish: return Map<HardSwish, float>;
+    case kGelu:      return MapAbreast<Gelu<kNormalTailRoot>>;
+    case kGeluTanh:  return MapAbreast<Gelu<kTanhTailRoot>>;
+    case kSilu:      return MapAbreast<Silu>;
+    case kHardSwish: return MapAbreast<HardSwish>;
     case kSoftplus:  return Map<Softplus, float>;
     case kPRelu:     return Map<PRelu, float>;
     default:         return nullptr;

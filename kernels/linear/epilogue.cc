@@ -21,6 +21,10 @@ Epilogue::Epilogue(ElementwiseSpec program, TensorTypes inputs,
   if (any_sink && inputs[0].dtype == DType::kFloat32)
     sink_ = TakeSinkSteps(program, inputs);
   chain_ = *MakeChain(program, inputs);
+  if (program.program.size() == 1 && program.program[0].operands[0] == 0 &&
+      elementwise::TakesAnyCount(program.program[0].op)) {
+    activation_ = elementwise::FindSimdMathLoop(program.program[0].op, DType::kFloat32);
+  }
   const bool direct = program.program.empty() &&
                       (any_sink || tiling.tile_columns == inputs[0].shape[1]);
   sums_bytes_ =
@@ -83,10 +87,19 @@ matmul::Sink Epilogue::SinkFor(const KernelArgs& args, const Tile& tile,
 void Epilogue::Run(const KernelArgs& args, const Tile& tile,
                    std::byte* scratch) const {
   if (sums_bytes_ == 0) return;
+  std::byte* result = args.output() + Offset(result_, tile);
+  if (activation_ != nullptr) {
+    const int64_t rows = tile.columns == result_columns_ ? tile.rows : 1;
+    for (int64_t row = 0; row < tile.rows; row += rows) {
+      const std::byte* sums = scratch + row * tile.columns * 4;
+      activation_(result + row * result_.row_stride, rows * tile.columns, sums, sums, sums);
+    }
+    return;
+  }
   ChainArgs chain = {.rows = tile.rows,
                      .columns = tile.columns,
                      .inputs = {{{scratch, tile.columns * 4}}},
-                     .result = args.output() + Offset(result_, tile),
+                     .result = result,
                      .result_stride = result_.row_stride,
                      .result_width = Width(result_.dtype),
                      .slots = scratch + sums_bytes_};

@@ -60,6 +60,7 @@ class Epilogue {
   int64_t result_columns_;
   SinkOperands sink_;
   Chain chain_;
+  elementwise::Loop activation_ = nullptr;  // If that is all the chain.
   std::vector<Matrix> operands_;
   Matrix result_;
   int64_t sums_bytes_;  // 0 if they go straight to the output.

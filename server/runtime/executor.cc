@@ -69,15 +69,28 @@ class Executor::Execution final : public Job {
     return task_->cancellation();
   }
 
-  void Run(ThreadPool& pool, int batch_size) override {
-    result_.queued = Clock::now() - admitted_;
-    result_.batch_size = batch_size;
+  LayerWeights weights() const override { return {plan_->model(), plan_->layer_bytes()}; }
+
+  bool Advance(ThreadPool& pool, Dispatch dispatch) override {
     StoppablePool stoppable(pool, cancellation().requested);
-    if (absl::Status status = Compute(stoppable); !status.ok()) {
-      return Abandon(std::move(status));
+    absl::Status status = next_stage_ == 0 ? Start(dispatch) : absl::OkStatus();
+    if (status.ok()) {
+      status = plan_->RunLayer({input_data_, output_data_, workspace_.data.get(), stoppable},
+                               next_stage_, absl::MakeSpan(times_));
+    }
+    if (!status.ok()) {
+      Abandon(std::move(status));
+      return true;
+    }
+    if (next_stage_ < plan_->stages().size()) return false;
+    result_.computing = Clock::now() - started_;
+    if (task_->goal() == Goal::kTimedStages) result_.stages = Report(*plan_, times_);
+    for (const Plan::Stage& stage : plan_->stages()) {
+      executor_.metrics_.CountKernelRun(stage.implementation());
     }
     result_.extra = reservation_.Split(extra_bytes_);
     Finish(std::move(result_));
+    return true;
   }
 
   void Abandon(absl::Status why) override {
@@ -118,39 +131,30 @@ class Executor::Execution final : public Job {
     return absl::OkStatus();
   }
 
-  absl::Status Compute(ThreadPool& pool) {
+  absl::Status Start(Dispatch dispatch) {
+    result_.queued = Clock::now() - admitted_;
+    result_.dispatch = dispatch;
     if (!has_inputs_) {
       ABSL_RETURN_IF_ERROR(ReadInputs());
     }
-    absl::InlinedVector<const std::byte*, 4> inputs;
-    for (const Tensor& input : inputs_) inputs.push_back(input.data());
-    absl::InlinedVector<std::byte*, 4> outputs;
+    for (const Tensor& input : inputs_) input_data_.push_back(input.data());
     for (int i = 0; i < std::ssize(plan_->outputs()); ++i) {
       ABSL_RETURN_IF_ERROR(AddTensor(plan_->outputs()[i],
                                      task_->OutputInPlace(i), result_.outputs));
-      outputs.push_back(result_.outputs.back().data());
+      output_data_.push_back(result_.outputs.back().data());
     }
-    HeldBuffer workspace;
     if (plan_->workspace_bytes() > 0) {
-      ABSL_ASSIGN_OR_RETURN(workspace, Allocate(plan_->workspace_bytes()));
+      ABSL_ASSIGN_OR_RETURN(workspace_, Allocate(plan_->workspace_bytes()));
     }
-
-    const bool timed = task_->goal() == Goal::kTimedStages;
-    std::vector<Clock::duration> times(timed ? plan_->stages().size() : 0);
-    const Clock::time_point start = Clock::now();
-    ABSL_RETURN_IF_ERROR(plan_->Run(
-        {inputs, outputs, workspace.data.get(), pool}, absl::MakeSpan(times)));
-    result_.computing = Clock::now() - start;
-    if (timed) result_.stages = Report(*plan_, times);
-    for (const Plan::Stage& stage : plan_->stages()) {
-      executor_.metrics_.CountKernelRun(stage.implementation());
-    }
+    if (task_->goal() == Goal::kTimedStages) times_.resize(plan_->stages().size());
+    started_ = Clock::now();
     return absl::OkStatus();
   }
 
   // The client may ask again as soon as it is answered, so memory goes first.
   void Finish(absl::StatusOr<Result>&& result) {
     inputs_.clear();
+    { const HeldBuffer freed = std::move(workspace_); }
     reservation_ = {};
     plan_share_ = nullptr;
     task_->Finish(std::move(result));
@@ -166,6 +170,14 @@ class Executor::Execution final : public Job {
   bool has_inputs_ = false;
   Clock::time_point admitted_;
   Result result_;
+
+  // From its start on a worker.
+  Clock::time_point started_;
+  absl::InlinedVector<const std::byte*, 4> input_data_;
+  absl::InlinedVector<std::byte*, 4> output_data_;
+  HeldBuffer workspace_;
+  size_t next_stage_ = 0;
+  std::vector<Clock::duration> times_;
 };
 
 Executor::Executor(const Options& options, Metrics& metrics)

@@ -26,7 +26,7 @@ class PlanProvider::Errand final : public Job {
     return flight_->cancellation;
   }
 
-  void Run(ThreadPool& pool, int /*batch_size*/) override {
+  bool Advance(ThreadPool& pool, Dispatch /*dispatch*/) override {
     StoppablePool stoppable(pool, flight_->cancellation.requested);
     const absl::StatusOr<std::shared_ptr<const Plan>> plan =
         provider_.Make(*recipe_, stoppable);
@@ -50,6 +50,7 @@ class PlanProvider::Errand final : public Job {
       }
     }
     provider_.scheduler_.Submit(std::move(jobs), /*pipelined=*/true);
+    return true;
   }
 
   // Only a flight that has no waiters left is cancelled.

@@ -44,7 +44,7 @@ struct Result {
   Clock::duration reading = {};
   Clock::duration queued = {};
   Clock::duration computing = {};
-  int batch_size = 1;
+  Dispatch dispatch;
 };
 
 // Its methods are called by one thread at a time, in the order given here.

@@ -52,7 +52,7 @@ class Errand final : public Job {
 
   int64_t cost() const override { return int64_t{1} << 30; }
   const Cancellation& cancellation() const override { return cancellation_; }
-  void Run(ThreadPool& pool, int) override { task_(pool); }
+  bool Advance(ThreadPool& pool, Dispatch) override { task_(pool); return true; }
   void Abandon(absl::Status why) override { CHECK_OK(why); }
 
  private:

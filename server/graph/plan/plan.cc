@@ -8,13 +8,23 @@ namespace tensord {
 
 absl::Status Plan::Run(const KernelArgs& args,
                        absl::Span<Clock::duration> times) const {
-  for (size_t i = 0; i < stages_.size(); ++i) {
+  for (size_t next = 0; next < stages_.size();) {
+    ABSL_RETURN_IF_ERROR(RunLayer(args, next, times));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Plan::RunLayer(const KernelArgs& args, size_t& next,
+                            absl::Span<Clock::duration> times) const {
+  while (next < stages_.size()) {
+    const size_t i = next++;
     if (stages_[i].kernel == nullptr) continue;
     const auto start = times.empty() ? Clock::time_point() : Clock::now();
     ABSL_RETURN_IF_ERROR(RunStage(stages_[i], args));
     // A kernel that stopped leaves anything in its outputs.
     if (args.pool.stop_requested()) return Cancelled();
     if (!times.empty()) times[i] = Clock::now() - start;
+    if (stages_[i].is_layer) break;
   }
   return absl::OkStatus();
 }

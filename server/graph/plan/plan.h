@@ -37,6 +37,7 @@ class Plan {
     std::vector<Place> outputs;
     int64_t scratch_offset = 0;
     bool splits = false;  // Whether it is long enough to share among threads.
+    bool is_layer = false;  // Whether it multiplies by weights.
     std::string_view operation;  // Its name.
     Cost cost;
     std::vector<std::string> contexts;  // Of the nodes whose work it does.
@@ -58,6 +59,10 @@ class Plan {
   // Roughly how long a run takes one thread, in the units of Cost::time.
   int64_t cost() const { return cost_; }
 
+  // What its layers read, and an address that all its model's plans share.
+  int64_t layer_bytes() const { return layer_bytes_; }
+  const void* model() const { return model_; }
+
   // Roughly the memory that the plan keeps alive, besides weights.
   int64_t footprint() const { return footprint_; }
 
@@ -72,6 +77,11 @@ class Plan {
   // it receives that of each stage.
   absl::Status Run(const KernelArgs& args,
                    absl::Span<Clock::duration> times = {}) const;
+
+  // The same, from stage `next` to the end of a layer or of the plan. Moves
+  // `next` on.
+  absl::Status RunLayer(const KernelArgs& args, size_t& next,
+                        absl::Span<Clock::duration> times) const;
 
  private:
   friend class Planner;
@@ -89,6 +99,8 @@ class Plan {
   int64_t output_bytes_ = 0;
   int64_t workspace_bytes_ = 0;
   int64_t cost_ = 0;
+  int64_t layer_bytes_ = 0;
+  const void* model_ = nullptr;
   int64_t footprint_ = 0;
   std::unique_ptr<SharedReservation> reservation_ =
       std::make_unique<SharedReservation>();

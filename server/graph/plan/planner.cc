@@ -10,6 +10,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "kernels/linear/linear.h"
 #include "server/graph/ir/alias.h"
 #include "server/graph/passes/fuse.h"
 #include "server/graph/passes/networks.h"
@@ -136,6 +137,11 @@ class Planner {
     }
     plan_.cost_ = SaturatingAdd(plan_.cost_, stage.cost.time);
     stage.splits = stage.cost.time >= kMinSplitCost;
+    if (node.operation.As<LinearSpec>() && graph_.tensors[roots_[node.inputs[1]]].constant) {
+      stage.is_layer = true;
+      plan_.layer_bytes_ += inputs[1].bytes();
+      plan_.model_ = options_.weights;
+    }
     PlaceTensors(node, stage);
     plan_.stages_.push_back(std::move(stage));
     return absl::OkStatus();

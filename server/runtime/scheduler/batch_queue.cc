@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/inlined_vector.h"
+
 namespace tensord {
 namespace {
 
@@ -12,6 +14,19 @@ std::chrono::nanoseconds Handicap(int64_t cost) {
   constexpr int64_t kFullRateCost = 64 << 20;
   return std::chrono::nanoseconds(std::min(cost, kFullRateCost + cost / 16));
 }
+
+// Costs count a pass over the weights once, and an eighth of it for each row of
+// float32. So this holds up to 24 rows, beyond which fetching hides behind the
+// arithmetic.
+bool MostlyFetchesWeights(const Job& job) {
+  return job.weights().model != nullptr && job.cost() / 4 <= job.weights().bytes;
+}
+
+// Likewise about 128 rows in all. More would gain nothing, and all would wait.
+constexpr int64_t kMergedPasses = 16;
+
+// How far into the queue a batch looks for its members.
+constexpr int kMaxLookahead = 256;
 
 }  // namespace
 
@@ -40,25 +55,36 @@ BatchQueue::Decision BatchQueue::Pop(int free_workers, Clock::time_point now) {
           ? options_.max_size
           : std::min<int64_t>(options_.max_size, CeilDiv(size(), free_workers));
 
-  int64_t count = 0;
+  const Job& first = *waiting_.begin()->second.job;
+  const bool merges = MostlyFetchesWeights(first) && first.cost() > options_.max_cost / 2;
+  const LayerWeights shared = merges ? first.weights() : LayerWeights();
+  const int64_t max_cost = merges ? kMergedPasses * shared.bytes : options_.max_cost;
+  absl::InlinedVector<decltype(waiting_)::iterator, 32> members;
   int64_t cost = 0;
+  int passed = 0;
   Clock::time_point oldest = now;
-  auto end = waiting_.begin();
-  for (; end != waiting_.end() && count < most; ++end, ++count) {
-    cost = SaturatingAdd(cost, end->second.job->cost());
-    if (count > 0 && cost > options_.max_cost) break;
-    oldest = std::min(oldest, end->second.arrival);
+  for (auto entry = waiting_.begin();
+       entry != waiting_.end() && std::ssize(members) < most && passed < kMaxLookahead; ++entry) {
+    const Job& job = *entry->second.job;
+    if (merges && (job.weights().model != shared.model || !MostlyFetchesWeights(job))) {
+      ++passed;
+      continue;
+    }
+    cost = SaturatingAdd(cost, job.cost() - shared.bytes);
+    if (!members.empty() && cost > max_cost) break;
+    members.push_back(entry);
+    oldest = std::min(oldest, entry->second.arrival);
   }
-  const bool full = count == most || cost >= options_.max_cost;
+  const bool full = std::ssize(members) == most || cost >= max_cost;
   if (!full && now < oldest + options_.max_delay) {
     return {.ask_again = oldest + options_.max_delay};
   }
 
   Decision decision;
-  decision.batch.reserve(count);
-  while (waiting_.begin() != end) {
-    decision.batch.push_back(std::move(waiting_.begin()->second.job));
-    waiting_.erase(waiting_.begin());
+  decision.batch.reserve(members.size());
+  for (const auto member : members) {
+    decision.batch.push_back(std::move(member->second.job));
+    waiting_.erase(member);
   }
   return decision;
 }

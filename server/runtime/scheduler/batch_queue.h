@@ -30,6 +30,9 @@ struct BatchOptions {
 // Jobs leave in the order of their arrival plus a handicap for their cost. So a
 // small job overtakes a large one, but only for a bounded time: about as long
 // as the large one will take to run, and up to 70 ms more.
+//
+// A job that mostly fetches weights takes others of its model along, wherever
+// they stand in the queue.
 class BatchQueue {
  public:
   struct Decision {
@@ -48,6 +51,9 @@ class BatchQueue {
 
   // What one of `free_workers` should run now.
   Decision Pop(int free_workers, Clock::time_point now);
+
+  // The cost of the job whose turn is next. The queue must not be empty.
+  int64_t next_cost() const { return waiting_.begin()->second.job->cost(); }
 
   // Takes out the jobs that share `cancellation`.
   Jobs Remove(const Cancellation& cancellation);

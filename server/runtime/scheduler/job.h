@@ -19,7 +19,21 @@ struct Cancellation {
   std::atomic<bool> requested = false;
 };
 
-// Exactly one of Run() and Abandon() is called, under no lock.
+// The weights that a job's layers read.
+struct LayerWeights {
+  const void* model = nullptr;  // The same for jobs that read the same.
+  int64_t bytes = 0;
+};
+
+struct Dispatch {
+  int size = 1;  // The jobs that left the queue together.
+
+  // Whether they are of one model and take turns, a layer at a time. Only the
+  // first then fetches a layer's weights from main memory.
+  bool merged = false;
+};
+
+// It ends when Advance() returns true or Abandon() is called, under no lock.
 class Job {
  public:
   virtual ~Job() = default;
@@ -33,8 +47,10 @@ class Job {
   // on a worker, by itself, and no batch delay holds it up.
   virtual bool is_errand() const { return false; }
 
-  // `batch_size` counts the jobs dispatched together, this one included.
-  virtual void Run(ThreadPool& pool, int batch_size) = 0;
+  virtual LayerWeights weights() const { return {}; }
+
+  // Runs up to the end of its next layer, if it has layers, or else to its own.
+  virtual bool Advance(ThreadPool& pool, Dispatch dispatch) = 0;
 
   virtual void Abandon(absl::Status why) = 0;
 };

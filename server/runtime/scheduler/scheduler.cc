@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <chrono>
 #include <iterator>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -17,6 +18,11 @@ constexpr Clock::time_point kNever = Clock::time_point::max();
 
 // How many tiny jobs' worth one submission may run on the caller's thread.
 constexpr int kTinyJobsInline = 16;
+
+// A network gives way to jobs that cost so many times less. Planning one takes
+// some milliseconds.
+constexpr int64_t kGivingWayRatio = 8;
+constexpr int64_t kErrandCost = 100 << 20;
 
 // How long the caller of a split polls for its helpers before it sleeps.
 constexpr std::chrono::microseconds kLastTaskWait(30);
@@ -142,18 +148,49 @@ bool Scheduler::AreTiny(const Jobs& jobs) const {
   return total <= kTinyJobsInline * options_.tiny_cost;
 }
 
-void Scheduler::RunBatch(absl::Span<std::unique_ptr<Job>> batch,
-                         ThreadPool& pool) const {
-  const int size = static_cast<int>(batch.size());
-  if (options_.on_batch && !batch[0]->is_errand()) options_.on_batch(size);
-  for (std::unique_ptr<Job>& job : batch) {
-    if (job->cancellation().requested) {
-      job->Abandon(Cancelled());
-    } else {
-      job->Run(pool, size);
+void Scheduler::RunBatch(absl::Span<std::unique_ptr<Job>> batch, ThreadPool& pool) {
+  const void* model = batch[0]->weights().model;
+  const Dispatch dispatch = {
+      static_cast<int>(batch.size()),
+      model != nullptr && std::ranges::all_of(batch, [&](const auto& job) { return job->weights().model == model; })};
+  if (options_.on_batch && !batch[0]->is_errand()) options_.on_batch(dispatch.size);
+  if (dispatch.merged) return RunInTurns(batch, dispatch, pool);
+  for (std::unique_ptr<Job>& job : batch) RunInTurns({&job, 1}, dispatch, pool);
+}
+
+void Scheduler::RunInTurns(absl::Span<std::unique_ptr<Job>> jobs, Dispatch dispatch, ThreadPool& pool) {
+  const int64_t cost = jobs[0]->cost();
+  std::optional<Clock::time_point> even;  // When its own time will match what it gave.
+  for (size_t left = jobs.size(); left > 0;) {
+    for (std::unique_ptr<Job>& job : jobs) {
+      if (job == nullptr) continue;
+      if (job->cancellation().requested) {
+        job->Abandon(Cancelled());
+      } else if (!job->Advance(pool, dispatch)) {
+        continue;
+      }
+      job.reset();
+      --left;
     }
-    job.reset();
+    if (left == 0 || backlog_ == 0 || &pool != this) continue;
+    if (const Clock::time_point start = Clock::now(); start >= even) {
+      RunShorterJobs(cost);
+      const Clock::time_point end = Clock::now();
+      even = end + (end - start);
+    }
   }
+}
+
+void Scheduler::RunShorterJobs(int64_t cost) {
+  const int64_t most = cost / kGivingWayRatio;
+  StdLock lock(mutex_);
+  if (free_workers_ > 0) return;
+  const bool plans = errands_.size() > 0 && kErrandCost <= most;
+  if (!plans && (queue_.size() == 0 || queue_.next_cost() > most)) return;
+  Jobs batch = (plans ? errands_ : queue_).Pop(1, Clock::now()).batch;
+  CountQueued();
+  lock.unlock();
+  if (!batch.empty()) RunBatch(absl::MakeSpan(batch), *this);
 }
 
 BatchQueue::Decision Scheduler::Pop(Clock::time_point now) {

@@ -19,6 +19,9 @@
 namespace tensord {
 
 // Thread-safe. An idle worker sleeps until it is needed, and never spins.
+//
+// While no worker is free, a network gives way between its layers to jobs that
+// are much shorter, for up to half of its time.
 class Scheduler final : private ThreadPool {
  public:
   struct Options {
@@ -65,7 +68,9 @@ class Scheduler final : private ThreadPool {
   void ParallelFor(int64_t count, Task task) override;
 
   bool AreTiny(const Jobs& jobs) const;
-  void RunBatch(absl::Span<std::unique_ptr<Job>> batch, ThreadPool& pool) const;
+  void RunBatch(absl::Span<std::unique_ptr<Job>> batch, ThreadPool& pool);
+  void RunInTurns(absl::Span<std::unique_ptr<Job>> jobs, Dispatch dispatch, ThreadPool& pool);
+  void RunShorterJobs(int64_t cost);
   BatchQueue::Decision Pop(Clock::time_point now)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void CountQueued() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

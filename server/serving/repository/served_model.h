@@ -27,6 +27,7 @@ class ModelUsage {
     int64_t successes = 0;
     int64_t failures = 0;
     int64_t rows = 0;
+    double executions = 0;  // Each member of a merged batch adds its share.
     Duration succeeding, failing, queued, reading, computing, writing;
     std::chrono::system_clock::time_point last;
   };

@@ -1,6 +1,7 @@
 """Small networks and fused operators, against ONNX Runtime and NumPy."""
 
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import onnx
@@ -159,3 +160,27 @@ def test_shapes_may_depend_on_data(start_server, tmp_path):
         values = g.feeds[x] + shift
         (got,) = client.call("m", {x: values}).values()
         assert_close(got, np.exp(values[values > 1]), rtol=1e-6)
+
+
+def test_merged_requests_keep_their_bits_and_their_faults(start_server, tmp_path):
+    g = Network()
+    x = g.add("Gather", g.normal(50, 256), port := g.feed([[0]]))
+    x, scale, _ = g.add("DynamicQuantizeLinear", g.encoder_layer(x, 256, 4), outputs=3)
+    g.encoder_layer(g.add("DequantizeLinear", x, scale), 256, 4)
+    model = g.model()
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_param = "tokens"
+    onnx.save(model, tmp_path / "m.onnx")
+    flags = [f"--model-repository={tmp_path}", "--max-batch-size=8"]
+    texts = [g.rng.integers(0, 50, (1, length)) for length in range(1, 8)]
+    alone = Client(start_server(*flags, "--threads=1"))
+    wanted = [alone.call("m", {port: text}) for text in texts]
+
+    # It holds the requests until all eight have come.
+    client = Client(start_server(*flags, "--threads=3", "--max-batch-delay=1m"))
+    with ThreadPoolExecutor(8) as pool:
+        bad = pool.submit(refusal, client.call, "m", {port: [[50]]})
+        got = list(pool.map(lambda text: client.call("m", {port: text}), texts))
+    assert "50 is out of range" in bad.result()
+    np.testing.assert_equal(got, wanted)
+    (statistics,) = client.get_inference_statistics("m").model_stats
+    assert (statistics.inference_count, statistics.execution_count) == (7, 1)

@@ -1,5 +1,6 @@
 #include "kernels/linear/linear.h"
 
+#include <algorithm>
 #include <vector>
 
 #include "gmock/gmock.h"
@@ -29,8 +30,7 @@ TestTensor Reshaped(const TestTensor& tensor, const Dims& shape) {
   return TestTensor::Of({tensor.type().dtype, shape}, tensor.values());
 }
 
-// Gives the layer a bias, a residual, a factor for each row and a cast, or
-// none.
+// Gives the layer no epilogue, or one that a sink, a loop or a chain can run.
 void ExpectLayerAgrees(LinearSpec layer, const TestTensor& input,
                        const TestTensor& filter, const TestTensor& sums,
                        Rng& rng) {
@@ -39,28 +39,31 @@ void ExpectLayerAgrees(LinearSpec layer, const TestTensor& input,
   const int64_t rows = sums.type().elements() / columns;
   layer.shape = {rows, columns};
   TestTensors inputs = {input, filter};
-  if (layer.method == LinearSpec::Method::kPanels) {
+  if (layer.method != LinearSpec::Method::kDepthwise) {
     const PackSpec pack{layer.conv.groups, 16 * Uniform(rng, 1, 4)};
     inputs[1] = RunKernel(pack, {filter})[0];
     EXPECT_TRUE(
         SameBits(RunKernel(UnpackSpec{layer.filter}, {inputs[1]})[0], filter));
   }
   TestTensor want = Reshaped(sums, layer.shape);
-  if (rng() % 3 > 0) {
+  const bool exact = layer.method != LinearSpec::Method::kWinograd;
+  if (rng() % 4 > 0) {
     using enum ElementOp;
-    layer.epilogue = {{{kAdd, {0, 1}},
-                       {kSub, {4, 2}},
-                       {kMul, {5, 3}},
-                       {kCast, {6}, OneOf(rng, {kFloat, DType::kInt8})}}};
+    layer.epilogue = OneOf<ElementwiseSpec>(
+        rng, {{{{kAdd, {0, 1}}, {kAdd, {2, 6}}, {kMax, {7, 4}}, {kMin, {8, 5}}}},
+              {{{kAdd, {1, 0}}, {kHardSwish, {6}}}},
+              {{{kAdd, {0, 1}}, {kAdd, {6, 2}}, {kMul, {7, 3}},
+                {kCast, {8}, exact ? DType::kInt8 : kFloat}}}});
     const TestTensors operands = {want, Integers({1, columns}, rng),
-                                  Integers(layer.shape, rng),
-                                  Integers({rows, 1}, rng)};
-    want = RunKernel(layer.epilogue, operands, {Backend::kReference})[0];
+                                  Integers(layer.shape, rng), Integers({rows, 1}, rng),
+                                  TestTensor::Of({kFloat, {1, 1}}, {-9}),
+                                  TestTensor::Of({kFloat, {1, 1}}, {30})};
+    want = RunKernel(layer.epilogue, operands)[0];
     inputs.insert(inputs.end(), operands.begin() + 1, operands.end());
   }
   ForEachImplementation([&](Backend backend) {
     const int threads = OneOf(rng, {1, 3});
-    EXPECT_TRUE(Close(RunKernel(layer, inputs, {backend, threads})[0], want, 0))
+    EXPECT_TRUE(Close(RunKernel(layer, inputs, {backend, threads})[0], want, 0, exact ? 0 : 2e-3))
         << AttributesOf(layer).text() << " on " << ToString(input.type());
   });
 }
@@ -123,6 +126,31 @@ TEST(Linear, LayersOfManyTilesAgreeWithTheReference) {
   ExpectConvAgrees(grouped, {2, 13, 31, 75}, {3, 3, 1, 75}, rng);
 }
 
+TEST(Linear, SlidingDepthwiseWindowsAgreeWithTheReference) {
+  Rng rng(9);
+  for (int i = 0; i < 60; ++i) {
+    const int64_t window = OneOf(rng, {3, 5, 7}), channels = Uniform(rng, 1, 40);
+    const Dims pads = {1, Uniform(rng, 0, window)};
+    ExpectConvAgrees({{1, Uniform(rng, 1, 2)}, {1, OneOf(rng, {1, 1, 2})}, pads, pads, channels},
+                     {1, 2, Uniform(rng, 13, 50), channels}, {2, window, 1, channels}, rng);
+  }
+}
+
+TEST(Linear, WinogradAgreesWithTheReference) {
+  Rng rng(10);
+  for (int i = 0; i < 40; ++i) {
+    const auto pads = [&] { return Dims{Uniform(rng, 0, 2), Uniform(rng, 0, 2)}; };
+    const ConvSpec conv{{1, 1}, {1, 1}, pads(), pads()};
+    const bool large = i % 5 == 0;  // So that an image has several bands.
+    const auto length = [&] { return large ? Uniform(rng, 33, 40) : Uniform(rng, 3, 14); };
+    const int64_t channels = Uniform(rng, 1, large ? 3 : 20);
+    const TestTensor input = Integers({Uniform(rng, 1, large ? 2 : 7), length(), length(), channels}, rng);
+    const TestTensor filter = Integers({3, 3, channels, Uniform(rng, 1, large ? 9 : 80)}, rng);
+    ExpectLayerAgrees({LinearSpec::Method::kWinograd, conv}, input, filter,
+                      RunKernel(conv, {input, filter})[0], rng);
+  }
+}
+
 TEST(Linear, DenseLayersAgreeWithTheReference) {
   Rng rng(3);
   for (int i = 0; i < 100; ++i) {
@@ -152,7 +180,11 @@ TEST(Linear, BytesAndIntegersGiveExactSums) {
     const ConvSpec conv{{1}, {1}, {window / 2}, {0}, groups};
     const TestTensor x = TestTensor::Random(
         {DType::kUint8, {1, Uniform(rng, 2, 90), groups * filter[1]}}, rng);
-    const TestTensor w = TestTensor::Random({DType::kInt8, filter}, rng);
+    TestTensor w = TestTensor::Random({DType::kInt8, filter}, rng);
+    // Weights of 7 bits have a loop of their own, which a larger one must not get.
+    for (int64_t at = i % 4; i % 2 == 0 && at < Product(filter); ++at) {
+      w.Set(at, std::clamp(w.at(at), -64.0, 64.0));
+    }
     const TestTensor want = RunKernel(conv, {Cast(x, kInt), Cast(w, kInt)})[0];
     const LinearSpec layer{
         .conv = conv, .filter = filter, .shape = want.type().shape};

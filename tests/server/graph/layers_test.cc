@@ -15,6 +15,7 @@
 #include "kernels/resize/resize.h"
 #include "kernels/softmax/softmax.h"
 #include "kernels/transpose/transpose.h"
+#include "server/graph/passes/networks.h"
 #include "tests/server/graph/graphs.h"
 
 namespace tensord::test {
@@ -61,6 +62,18 @@ class Network {
     return g_.Reshape(x, {shape[0], outputs, shape[2], shape[3]});
   }
 
+  Value Number(double number) {
+    return g_.builder.AddConstant(*Constant::Of(number, DType::kFloat32));
+  }
+
+  // A slice of one axis.
+  Value Cut(Value x, int axis, int64_t begin, int64_t length) {
+    ViewSpec view{Shape(x), DenseStrides(Shape(x))};
+    view.shape[axis] = length;
+    view.offset = begin * view.strides[axis];
+    return Add(view, {x});
+  }
+
   // Any one of the steps that are found between convolutions.
   Value Step(Value x, Value other) {
     Dims shape = Shape(x);
@@ -93,12 +106,8 @@ class Network {
         return Add(ResizeSpec{shape}, {x});
       case 9:
         return Add(ConcatSpec{axis}, {x, Shape(other) == shape ? other : x});
-      case 10: {
-        ViewSpec half{shape, DenseStrides(shape)};
-        half.shape[axis] = CeilDiv(shape[axis], 2);
-        half.offset = shape[axis] / 2 * half.strides[axis];
-        return Add(half, {x});
-      }
+      case 10:
+        return Cut(x, axis, shape[axis] / 2, CeilDiv(shape[axis], 2));
       default:
         if (Shape(other) != shape) {
           for (int64_t& length : shape) {
@@ -109,6 +118,8 @@ class Network {
         return Map(OneOf(rng_, {ElementOp::kSub, ElementOp::kMul}), {other, x});
     }
   }
+
+  Graph Built(Values outputs) { return g_.Finish(std::move(outputs)); }
 
   // Also expects the results of the graph as it was built.
   Plan Planned(Values outputs) {
@@ -163,6 +174,54 @@ TEST(Layers, PoolsAndJoinsLeaveTheChannelsLast) {
   y = net.Dense(net.Conv(net.Add(ConcatSpec{1}, {x, y}), 3, 5), 7);
   y = net.Add(ReduceSpec{ReduceKind::kMean, {2, 3}}, {net.Conv(y, 1, 4)});
   EXPECT_EQ(std::ranges::count(Families(net.Planned({y})), "transpose"), 1);
+}
+
+TEST(Layers, ActivationsAreRecognisedOnlyWithTheRightConstants) {
+  using enum ElementOp;
+  for (const double error : {1.0, 1.01}) {
+    Rng rng(3);
+    Network net(rng);
+    const auto with = [&](ElementOp op, Value x, double number) { return net.Map(op, {x, net.Number(number)}); };
+    const auto times = [&](Value a, Value b) { return net.Map(kMul, {a, b}); };
+    const Value x = net.Input({5, 7});
+    const Value erf = with(kAdd, net.Map(kErf, {with(kDiv, x, std::sqrt(2) * error)}), 1);
+    const Value cubic = net.Map(kAdd, {x, with(kMul, with(kPow, x, 3), 0.044715 * error)});
+    const Value tanh = with(kAdd, net.Map(kTanh, {with(kMul, cubic, 0.79788456)}), 1);
+    const Value ramp = with(kMin, with(kMax, with(kAdd, x, 3 * error), 0), 6);
+    const Value scaled = error == 1 ? x : with(kMul, x, error);
+    const std::string text = ToString(PrepareNetwork(net.Built(
+        {times(with(kMul, x, 0.5), erf), times(x, with(kMul, tanh, 0.5)), with(kDiv, times(ramp, x), 6),
+         times(net.Map(kSigmoid, {scaled}), x), net.Add(MatMulSpec{}, {x, net.Input({7, 2})})})));
+    for (const char* name : {"gelu(", "gelu_tanh(", "hard_swish(", "silu("}) {
+      EXPECT_EQ(text.find(name) != std::string::npos, error == 1) << name << text;
+    }
+  }
+}
+
+TEST(Layers, AnEncoderLayerRunsOnlyForTheTokenThatIsRead) {
+  using enum ElementOp;
+  for (const int64_t batch : {1, 3}) {
+    Rng rng(4);
+    Network net(rng);
+    const auto dense = [&](Value x) { return net.Add(MatMulSpec{}, {x, net.Input({8, 8})}); };
+    const auto mean = [&](Value x) { return net.Add(ReduceSpec{ReduceKind::kMean, {-1}, true}, {x}); };
+    Value x = net.Input({batch, 9, 8});
+    Value y = net.Add(MatMulSpec{}, {dense(x), net.Add(TransposeSpec{{0, 2, 1}}, {dense(x)})});
+    y = net.Map(kAdd, {net.Map(kDiv, {y, net.Number(3)}), net.Input({9, 9})});
+    y = net.Add(MatMulSpec{}, {net.Add(SoftmaxSpec{}, {y}), dense(x)});
+    x = net.Map(kAdd, {x, dense(y)});
+    x = net.Map(kSub, {x, mean(x)});
+    y = net.Map(kAdd, {mean(net.Map(kMul, {x, x})), net.Number(1e-5)});
+    x = net.Map(kMul, {net.Map(kDiv, {x, net.Map(kSqrt, {y})}), net.Input({8})});
+    const Plan plan = net.Planned({net.Cut(x, 1, 4, 1)});
+    std::vector<std::string> narrow;
+    for (const Plan::Stage& stage : plan.stages()) {
+      if (stage.result.shape == Dims{batch, 1, 8} && stage.operation != "view") {
+        narrow.emplace_back(stage.operation);
+      }
+    }
+    EXPECT_THAT(narrow, ::testing::ElementsAre("linear", "attention", "linear", "layer_norm"));
+  }
 }
 
 TEST(Layers, RandomNetworksKeepTheirResults) {

@@ -20,6 +20,8 @@ class FakeJob final : public Job {
     const Cancellation* cancellation = nullptr;
     std::function<void(ThreadPool&, int batch_size)> run;
     std::function<void(absl::Status)> abandon;
+    LayerWeights weights;
+    int layers = 1;  // Each calls `run`.
   };
 
   explicit FakeJob(Script script) : script_(std::move(script)) {}
@@ -28,14 +30,17 @@ class FakeJob final : public Job {
   const Cancellation& cancellation() const override {
     return script_.cancellation ? *script_.cancellation : never_;
   }
-  void Run(ThreadPool& pool, int batch_size) override {
-    script_.run(pool, batch_size);
+  LayerWeights weights() const override { return script_.weights; }
+  bool Advance(ThreadPool& pool, Dispatch dispatch) override {
+    script_.run(pool, dispatch.size);
+    return ++layers_run_ == script_.layers;
   }
   void Abandon(absl::Status why) override { script_.abandon(std::move(why)); }
 
  private:
   const Script script_;
   const Cancellation never_;
+  int layers_run_ = 0;
 };
 
 inline Jobs MakeJobs(int count, const FakeJob::Script& script) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <latch>
+#include <string>
 #include <random>
 #include <thread>
 #include <vector>
@@ -70,6 +71,46 @@ TEST(Scheduler, BatchesFormUnderLoad) {
   scheduler.Finish();
   EXPECT_EQ(outcomes.ran, 5);
   EXPECT_EQ(outcomes.batch_size, 5);
+}
+
+TEST(Scheduler, AMergedBatchTakesTurnsAndOutlivesACancelledMember) {
+  std::string order;
+  Cancellation leaves;
+  Stuck scheduler;
+  for (const char name : {'a', 'b', 'c'}) {
+    scheduler->Submit(MakeJobs(1, {.cost = 1 << 26,
+                                   .cancellation = name == 'b' ? &leaves : nullptr,
+                                   .run = [&, name](ThreadPool&, int) {
+                                     order += name;
+                                     if (name == 'c') leaves.requested = true;
+                                   },
+                                   .abandon = [&](const absl::Status&) { order += '!'; },
+                                   .weights = {&order, 1 << 25},
+                                   .layers = 3}));
+  }
+  scheduler.Finish();
+  EXPECT_EQ(order, "abca!cac");
+}
+
+TEST(Scheduler, ANetworkGivesWayBetweenLayersToMuchShorterJobs) {
+  for (const int64_t cost : {1 << 26, 1 << 29}) {
+    std::string order;
+    std::latch started(1), queued(1);
+    {
+      Scheduler scheduler({});
+      scheduler.Submit(MakeJobs(1, {.cost = 1 << 30,
+                                    .run = [&](ThreadPool&, int) {
+                                      if (order.empty()) started.count_down();
+                                      queued.wait();
+                                      order += 'L';
+                                    },
+                                    .layers = 3}));
+      started.wait();
+      scheduler.Submit(MakeJobs(1, {.cost = cost, .run = [&](ThreadPool&, int) { order += 's'; }}));
+      queued.count_down();
+    }
+    EXPECT_EQ(order, cost == 1 << 26 ? "LsLL" : "LLLs");
+  }
 }
 
 TEST(Scheduler, RefusesExactlyWhatIsOverTheLimit) {

@@ -1,6 +1,7 @@
 #include "server/frontends/grpc/inference/metadata.h"
 
 #include <chrono>
+#include <cmath>
 #include <vector>
 
 #include "absl/status/status_macros.h"
@@ -82,7 +83,7 @@ void Describe(const ModelStatistics& model,
                                     totals.last.time_since_epoch())
                                     .count());
   statistics.set_inference_count(totals.rows);
-  statistics.set_execution_count(totals.successes);
+  statistics.set_execution_count(std::llround(totals.executions));
   const auto set = [](inference::StatisticDuration* duration, int64_t count,
                       ModelUsage::Duration total) {
     duration->set_count(count);

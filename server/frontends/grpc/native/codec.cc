@@ -153,7 +153,7 @@ absl::StatusOr<wire::Writer> EncodeResult(const Request& request,
   v1::Stats stats;
   stats.set_queue_ns(std::chrono::nanoseconds(result.queued).count());
   stats.set_compute_ns(std::chrono::nanoseconds(result.computing).count());
-  stats.set_batch_size(result.batch_size);
+  stats.set_batch_size(result.dispatch.size);
 
   wire::Writer response;
   response.Hold(std::move(result.extra));

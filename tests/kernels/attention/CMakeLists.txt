@@ -1,0 +1,1 @@
+tensord_test(kernels_attention kernels_softmax tests_kernels_support)
