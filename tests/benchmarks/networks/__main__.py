@@ -12,6 +12,7 @@ import sys
 from pathlib import Path
 
 import latency
+import load
 import models
 import report
 from harness import BIN
@@ -25,6 +26,15 @@ def parse_arguments():
     add("--filter", type=re.compile, default="", help="a regular expression for names")
     cores = len(os.sched_getaffinity(0))
     add("--threads", type=int, nargs="*", default=sorted({1, cores}), metavar="N")
+    add(
+        "--scaling",
+        nargs="+",
+        default=[],
+        metavar="MODEL",
+        help="to load on 1 thread and on all",
+    )
+    add("--queries", metavar="MODEL", help="a text model, to load with short queries")
+    add("--beside", metavar="MODEL", help="a slow model, to run beside those queries")
     add("--turns", type=int, default=7, help="that each engine takes")
     add("--out", type=Path, default=Path("build/bench"), help="a folder for results")
     args = parser.parse_args()
@@ -32,6 +42,8 @@ def parse_arguments():
         parser.error(f"{args.repository} is not a folder")
     if min([args.turns, *args.threads]) < 1:
         parser.error("--turns and --threads must be at least 1")
+    if args.beside and not args.queries:
+        parser.error("--beside needs --queries")
     return args
 
 
@@ -39,6 +51,25 @@ def common_networks():
     folder = Path("build/networks/common")
     subprocess.run([sys.executable, "tests/networks/common.py", folder], check=True)
     return folder
+
+
+def under_load(args, files):
+    for name in filter(None, [*args.scaling, args.queries, args.beside]):
+        if name not in files:
+            raise SystemExit(f"no model is named {name}")
+    cores = len(os.sched_getaffinity(0))
+    if args.scaling:
+        header = [f"Gain on {cores} threads", "One request", "Throughput"]
+        rows = [
+            load.scaling(name, files[name][0], cores, args.turns)
+            for name in args.scaling
+        ]
+        yield report.table(header, rows)
+    if args.queries:
+        yield load.batching(args.queries, *files[args.queries], args.turns)
+    if args.beside:
+        pair = [(name, files[name][0]) for name in (args.queries, args.beside)]
+        yield load.neighbours(*pair, cores)
 
 
 def main():
@@ -58,6 +89,8 @@ def main():
             except InferenceServerException as error:
                 print(f"tensord cannot run {name}: {error}", file=sys.stderr)
         parts.append(report.latencies(part, threads, peak))
+
+    parts += under_load(args, files)
 
     print(text := "\n".join(parts))
     args.out.mkdir(parents=True, exist_ok=True)
