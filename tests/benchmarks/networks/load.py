@@ -62,16 +62,18 @@ def throughput(server, name, requests, callers):
 
 
 def scaling(name, entry, threads, turns):
-    with serving([entry], "--threads=1") as one:
-        with serving([entry], f"--threads={threads}") as many:
-            feeds = [feeds_of(one, name, entry)]
-            contestants = {
-                "one": lambda: throughput(one, name, feeds, 2),
-                "many, alone": lambda: throughput(many, name, feeds, 1),
-                "one, alone": lambda: throughput(one, name, feeds, 1),
-                "many": lambda: throughput(many, name, feeds, 2 * threads),
-            }
-            rates = best_turns(contestants, turns)
+    with (
+        serving([entry], "--threads=1") as one,
+        serving([entry], f"--threads={threads}") as many,
+    ):
+        feeds = [feeds_of(one, name, entry)]
+        contestants = {
+            "one": lambda: throughput(one, name, feeds, 2),
+            "many, alone": lambda: throughput(many, name, feeds, 1),
+            "one, alone": lambda: throughput(one, name, feeds, 1),
+            "many": lambda: throughput(many, name, feeds, 2 * threads),
+        }
+        rates = best_turns(contestants, turns)
     gains = rates["many, alone"] / rates["one, alone"], rates["many"] / rates["one"]
     return [name, *(f"{gain:.2f}" for gain in gains)]
 

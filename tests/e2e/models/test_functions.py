@@ -108,7 +108,8 @@ BAD = {
     "endless_default": (
         model(
             "y = my.F (x)",
-            function("""F <b: graph = g () => (z) { z = If (x) <then_branch: graph = @b> }>
+            function("""F <b: graph = g () => (z) {
+              z = If (x) <then_branch: graph = @b> }>
               (x) => (y) { y = If (x) <then_branch: graph = @b> }"""),
         ),
         "nested graphs: 17",

@@ -79,7 +79,7 @@ def integer_conv(g):
     sums = 0
     for tap in itertools.product(*map(range, window)):
         cells = map(slice, tap * dilations, tap * dilations + spans, strides)
-        sums += np.einsum("ngc...,gfc->ngf...", image[..., *cells], taps[..., *tap])
+        sums += np.einsum("ngc...,gfc->ngf...", image[(..., *cells)], taps[(..., *tap)])
     return sums.reshape(2, groups * each, *sums.shape[3:])
 
 
