@@ -27,7 +27,8 @@ HWY_INLINE V ExpOfNegative(V x) {
   // constant for ln 2 is not exact enough, the result is too small to matter.
   const V shifter = hn::Set(d, 0x1.8p23f + 127);
   const V shifted = hn::MulAdd(x, hn::Set(d, 1.44269504f), shifter);
-  const V r = hn::NegMulAdd(hn::Sub(shifted, shifter), hn::Set(d, 0.69314718f), x);
+  const V r =
+      hn::NegMulAdd(hn::Sub(shifted, shifter), hn::Set(d, 0.69314718f), x);
   const V power = hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(bits, shifted)));
   return hn::IfThenZeroElse(hn::Lt(x, hn::Set(d, -85)),
                             hn::Mul(math::ExpNearZero(r), power));
@@ -65,7 +66,8 @@ HWY_INLINE float WeighRow(float* scores, int64_t count, float scale,
   };
   int64_t i = 0;
   for (; i + 3 * lanes < count; i += 4 * lanes) {
-    const V a = weigh(i), b = weigh(i + lanes), c = weigh(i + 2 * lanes), e = weigh(i + 3 * lanes);
+    const V a = weigh(i), b = weigh(i + lanes), c = weigh(i + 2 * lanes),
+            e = weigh(i + 3 * lanes);
     hn::StoreU(a, d, scores + i);
     hn::StoreU(b, d, scores + i + lanes);
     hn::StoreU(c, d, scores + i + 2 * lanes);
@@ -80,7 +82,8 @@ HWY_INLINE float WeighRow(float* scores, int64_t count, float scale,
   return hn::ReduceSum(d, sum);
 }
 
-HWY_FLATTEN float WeighAny(float* scores, int64_t count, float scale, const float* bias) {
+HWY_FLATTEN float WeighAny(float* scores, int64_t count, float scale,
+                           const float* bias) {
   return bias == nullptr ? WeighRow<false>(scores, count, scale, bias)
                          : WeighRow<true>(scores, count, scale, bias);
 }

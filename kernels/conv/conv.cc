@@ -65,8 +65,8 @@ absl::Status CheckAmounts(std::string_view field, DimsView amounts, int axes,
                           int64_t least) {
   constexpr int64_t kMost = int64_t{1} << 31;
   if (std::ssize(amounts) != axes) {
-    return Invalid(field, ": ", ToString(amounts), " needs an entry for each of ",
-                   axes, " spatial axes");
+    return Invalid(field, ": ", ToString(amounts),
+                   " needs an entry for each of ", axes, " spatial axes");
   }
   if (std::ranges::any_of(amounts,
                           [&](int64_t n) { return n < least || n > kMost; })) {

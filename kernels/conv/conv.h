@@ -11,9 +11,9 @@
 
 namespace tensord {
 
-// An input of [batch, lengths..., channels] and a filter of [window..., channels
-// / groups, outputs] give [batch, lengths..., outputs]. The filter is not
-// flipped, and padding is 0. Element types are as for MatMulSpec.
+// An input of [batch, lengths..., channels] and a filter of [window...,
+// channels / groups, outputs] give [batch, lengths..., outputs]. The filter is
+// not flipped, and padding is 0. Element types are as for MatMulSpec.
 struct ConvSpec {
   static constexpr std::string_view kName = "conv";
   static constexpr int kMaxAxes = 3;

@@ -1,6 +1,5 @@
 #include "kernels/conv/geometry.h"
 
-
 namespace tensord::conv {
 
 Geometry::Geometry(const ConvSpec& spec, DimsView input, DimsView filter)

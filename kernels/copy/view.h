@@ -32,8 +32,7 @@ Attributes AttributesOf(const ViewSpec& spec);
 
 // See kernels/core/rules.h.
 bool CutToTile(ViewSpec& spec, const Box& out, TileInputs& inputs);
-bool HoistOverTranspose(ViewSpec& spec, DimsView perm,
-                        const TensorType& input);
+bool HoistOverTranspose(ViewSpec& spec, DimsView perm, const TensorType& input);
 
 }  // namespace tensord
 

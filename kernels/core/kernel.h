@@ -49,8 +49,8 @@ struct InferredTypes {
   // before it calls MakeKernel(), whose time grows no faster.
   int64_t table_bytes = 0;
 
-  // Of products and convolutions. They are not in `work`, since a processor does
-  // many of them in the time of one unit.
+  // Of products and convolutions. They are not in `work`, since a processor
+  // does many of them in the time of one unit.
   int64_t multiply_adds = 0;
 
   // Whether it reads only as much of its first input as it writes, as a lookup

@@ -32,7 +32,8 @@ Loop FindSimdMathLoop(ElementOp op, DType dtype);
 
 // Whether that loop for `op` takes any count.
 constexpr bool TakesAnyCount(ElementOp op) {
-  return op == ElementOp::kSigmoid || (op >= ElementOp::kGelu && op <= ElementOp::kHardSwish);
+  return op == ElementOp::kSigmoid ||
+         (op >= ElementOp::kGelu && op <= ElementOp::kHardSwish);
 }
 
 // FLOAT32 to the power of FLOAT64. If `uniform`, all exponents must be equal.

@@ -41,13 +41,16 @@ void Map(void* out, int64_t count, const void* a, const void* b,
 // A Loop of one FLOAT32 operand, which takes any count. A long formula waits on
 // its own steps, so four vectors go through it abreast.
 template <class Function>
-HWY_FLATTEN void MapAbreast(void* out, int64_t count, const void* a, const void*, const void*) {
+HWY_FLATTEN void MapAbreast(void* out, int64_t count, const void* a,
+                            const void*, const void*) {
   const hn::ScalableTag<float> d;
   const int64_t lanes = hn::Lanes(d);
   const auto* from = static_cast<const float*>(a);
   auto* to = static_cast<float*>(out);
-  const auto apply = [&](auto x) HWY_ATTR { return Function::Apply(d, x, x, x); };
-  for (; count >= 4 * lanes; count -= 4 * lanes, from += 4 * lanes, to += 4 * lanes) {
+  const auto apply = [&](auto x)
+                         HWY_ATTR { return Function::Apply(d, x, x, x); };
+  for (; count >= 4 * lanes;
+       count -= 4 * lanes, from += 4 * lanes, to += 4 * lanes) {
     const auto y0 = apply(hn::LoadU(d, from));
     const auto y1 = apply(hn::LoadU(d, from + lanes));
     const auto y2 = apply(hn::LoadU(d, from + 2 * lanes));

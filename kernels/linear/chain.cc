@@ -85,7 +85,8 @@ class Compiler {
 
   // A link that puts `value` in the accumulator.
   Link Fetch(int value) {
-    if (SourceOf(value) != Source::kMatrix) return With(LinkOp::kRestore, value);
+    if (SourceOf(value) != Source::kMatrix)
+      return With(LinkOp::kRestore, value);
     const LinkOp op = types_[value] == kUint8  ? LinkOp::kLoadUint8
                       : types_[value] == kInt8 ? LinkOp::kLoadInt8
                       : inputs_[value].shape[1] < inputs_[0].shape[1]

@@ -197,14 +197,16 @@ class Block {
   }
 
   HWY_INLINE void Save(float* slot) {
-    Each([&](int row, V& v) HWY_ATTR { hn::Store(v, D(), slot + row * kLanes); });
+    Each([&](int row, V& v)
+             HWY_ATTR { hn::Store(v, D(), slot + row * kLanes); });
   }
 
   HWY_INLINE void Call(const Link& link) {
     float *in = Slot(link.index), *out = Slot(link.index + 1);
     Save(in);
     link.loop(out, std::max(kRows * kLanes, elementwise::kBlock), in, in, in);
-    Each([&](int row, V& v) HWY_ATTR { v = hn::Load(D(), out + row * kLanes); });
+    Each([&](int row, V& v)
+             HWY_ATTR { v = hn::Load(D(), out + row * kLanes); });
   }
 
   const ChainArgs& args_;

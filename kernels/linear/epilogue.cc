@@ -23,7 +23,8 @@ Epilogue::Epilogue(ElementwiseSpec program, TensorTypes inputs,
   chain_ = *MakeChain(program, inputs);
   if (program.program.size() == 1 && program.program[0].operands[0] == 0 &&
       elementwise::TakesAnyCount(program.program[0].op)) {
-    activation_ = elementwise::FindSimdMathLoop(program.program[0].op, DType::kFloat32);
+    activation_ =
+        elementwise::FindSimdMathLoop(program.program[0].op, DType::kFloat32);
   }
   const bool direct = program.program.empty() &&
                       (any_sink || tiling.tile_columns == inputs[0].shape[1]);
@@ -92,7 +93,8 @@ void Epilogue::Run(const KernelArgs& args, const Tile& tile,
     const int64_t rows = tile.columns == result_columns_ ? tile.rows : 1;
     for (int64_t row = 0; row < tile.rows; row += rows) {
       const std::byte* sums = scratch + row * tile.columns * 4;
-      activation_(result + row * result_.row_stride, rows * tile.columns, sums, sums, sums);
+      activation_(result + row * result_.row_stride, rows * tile.columns, sums,
+                  sums, sums);
     }
     return;
   }

@@ -51,15 +51,17 @@ void GatherLine(const Slide& axis, const Line& line, const Sizes& sizes,
   }
 }
 
-// As in a first layer, a window's line is one run of bytes, too short for a call of memcpy(). Copies whole chunks, so it reads
-// and writes a little past each run, and takes a pixel's lines in order.
+// As in a first layer, a window's line is one run of bytes, too short for a
+// call of memcpy(). Copies whole chunks, so it reads and writes a little past
+// each run, and takes a pixel's lines in order.
 void GatherInside(absl::Span<const std::byte* const> sources, int64_t step,
                   int64_t run, int64_t count, int64_t patch, std::byte* out) {
   for (int64_t pixel = 0; pixel < count; ++pixel, out += patch) {
     std::byte* to = out;
     for (const std::byte* source : sources) {
       const std::byte* from = source + pixel * step;
-      for (int64_t i = 0; i < run; i += kChunk) std::memcpy(to + i, from + i, kChunk);
+      for (int64_t i = 0; i < run; i += kChunk)
+        std::memcpy(to + i, from + i, kChunk);
       to += run;
     }
   }
@@ -80,12 +82,14 @@ void GatherPatches(const conv::Geometry& geometry, const Tile& tile,
   const Sizes sizes = {geometry.channels * width,
                        geometry.channels / geometry.groups * width,
                        PatchBytes(geometry, width)};
-  const int64_t lines = deep.window * high.window, run = wide.window * sizes.tap;
+  const int64_t lines = deep.window * high.window,
+                run = wide.window * sizes.tap;
   // The pixels of a line for which even whole chunks lie in the input's line.
   const int64_t first_inside = CeilDiv(wide.pad, wide.stride);
-  const int64_t room = wide.length + wide.pad - CeilDiv(RoundUp(run, kChunk), sizes.pixel);
-  const bool short_runs = run <= kMaxShortRun && lines <= kMaxLines && room >= 0 &&
-                          wide.dilation * sizes.pixel == sizes.tap;
+  const int64_t room =
+      wide.length + wide.pad - CeilDiv(RoundUp(run, kChunk), sizes.pixel);
+  const bool short_runs = run <= kMaxShortRun && lines <= kMaxLines &&
+                          room >= 0 && wide.dilation * sizes.pixel == sizes.tap;
   const int64_t end_inside = short_runs ? room / wide.stride + 1 : 0;
   input += tile.group * sizes.tap;
   for (int64_t row = tile.row, end = row + tile.rows; row < end;) {
@@ -95,7 +99,8 @@ void GatherPatches(const conv::Geometry& geometry, const Tile& tile,
       const int64_t plane = deep.Source(at[0], index / high.window);
       const int64_t level = high.Source(at[1], index % high.window);
       if (!deep.Holds(plane) || !high.Holds(level)) return nullptr;
-      return input + ((image * deep.length + plane) * high.length + level) * wide.length * sizes.pixel;
+      return input + ((image * deep.length + plane) * high.length + level) *
+                         wide.length * sizes.pixel;
     };
     const int64_t x = at[2];
     int64_t count = std::min(wide.outputs - x, end - row);
@@ -108,9 +113,11 @@ void GatherPatches(const conv::Geometry& geometry, const Tile& tile,
     }
     if (inside) {
       count = std::min(count, end_inside - x);
-      GatherInside({sources.data(), static_cast<size_t>(lines)}, wide.stride * sizes.pixel, run, count, sizes.patch, out);
+      GatherInside({sources.data(), static_cast<size_t>(lines)},
+                   wide.stride * sizes.pixel, run, count, sizes.patch, out);
     } else {
-      if (short_runs && x < first_inside) count = std::min(count, first_inside - x);
+      if (short_runs && x < first_inside)
+        count = std::min(count, first_inside - x);
       for (int64_t i = 0; i < lines; ++i) {
         GatherLine(wide, {source(i), x, count, out + i * run}, sizes, fill);
       }

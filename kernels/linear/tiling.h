@@ -34,16 +34,18 @@ struct Tiling {
 
   int64_t band_tiles() const { return CeilDiv(columns, tile_columns); }
   int64_t tiles() const {
-    return CeilDiv(rows, period) * CeilDiv(period, tile_rows) * groups * band_tiles();
+    return CeilDiv(rows, period) * CeilDiv(period, tile_rows) * groups *
+           band_tiles();
   }
 
   Tile operator[](int64_t index) const {
-    const int64_t band = index / band_tiles(), each = CeilDiv(period, tile_rows);
+    const int64_t band = index / band_tiles(),
+                  each = CeilDiv(period, tile_rows);
     const int64_t start = band / groups / each * period;
     const int64_t row = start + band / groups % each * tile_rows;
     const int64_t column = index % band_tiles() * tile_columns;
-    return {row, std::min({tile_rows, start + period - row, rows - row}), band % groups, column,
-            std::min(tile_columns, columns - column)};
+    return {row, std::min({tile_rows, start + period - row, rows - row}),
+            band % groups, column, std::min(tile_columns, columns - column)};
   }
 };
 

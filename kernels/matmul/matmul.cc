@@ -79,7 +79,9 @@ absl::StatusOr<InferredTypes> InferTypes(const MatMulSpec&,
 KernelPtr MakeKernel(const MatMulSpec&, TensorTypes inputs,
                      const KernelOptions& options) {
   if (options.backend != Backend::kReference &&
-      (inputs[0].dtype == DType::kFloat32 || inputs[0].dtype == DType::kInt32) && inputs[0].shape.back() > 0) {
+      (inputs[0].dtype == DType::kFloat32 ||
+       inputs[0].dtype == DType::kInt32) &&
+      inputs[0].shape.back() > 0) {
     return matmul::MakeBatchedKernel(matmul::Problem(inputs), options);
   }
   return std::make_unique<ReferenceKernel>(inputs);

@@ -10,9 +10,9 @@
 
 namespace tensord {
 
-// [batch..., M, K] times [batch..., K, N] gives [batch..., M, N]. The batch axes
-// broadcast. Both inputs have one type, which is not BOOL, and integers wrap
-// around. It sees stored values, and the result has no quantization.
+// [batch..., M, K] times [batch..., K, N] gives [batch..., M, N]. The batch
+// axes broadcast. Both inputs have one type, which is not BOOL, and integers
+// wrap around. It sees stored values, and the result has no quantization.
 struct MatMulSpec {
   static constexpr std::string_view kName = "matmul";
 };

@@ -50,10 +50,12 @@ class PackKernel final : public Kernel {
         const int64_t packed =
             (panel * packed_[2] + row / kCell) * width * kCell + row % kCell;
         if (inverse_) {
-          for (int64_t i = 0; i < count; ++i) out[plain + i] = in[packed + i * kCell];
+          for (int64_t i = 0; i < count; ++i)
+            out[plain + i] = in[packed + i * kCell];
           continue;
         }
-        for (int64_t i = 0; i < count; ++i) out[packed + i * kCell] = in[plain + i];
+        for (int64_t i = 0; i < count; ++i)
+          out[packed + i * kCell] = in[plain + i];
         for (int64_t i = count; i < width; ++i) out[packed + i * kCell] = 0;
       }
     }
@@ -87,10 +89,13 @@ absl::StatusOr<InferredTypes> InferTypes(const PackSpec& spec,
     return Invalid("width: ", width, " is not 16, 32, 48 or 64");
   }
   const DType dtype = input.dtype;
-  if ((dtype != DType::kFloat32 && dtype != DType::kInt32 && dtype != DType::kInt8) || input.rank() == 0 ||
-      input.elements() == 0 || groups < 1 || input.shape.back() % groups != 0) {
-    return Invalid("input: ", ToString(input), " is no FLOAT32, INT32 or INT8 matrix of ",
-                   groups, " groups of columns");
+  if ((dtype != DType::kFloat32 && dtype != DType::kInt32 &&
+       dtype != DType::kInt8) ||
+      input.rank() == 0 || input.elements() == 0 || groups < 1 ||
+      input.shape.back() % groups != 0) {
+    return Invalid("input: ", ToString(input),
+                   " is no FLOAT32, INT32 or INT8 matrix of ", groups,
+                   " groups of columns");
   }
   const int64_t columns = input.shape.back();
   const int64_t rows = CeilDiv(input.elements() / columns * Width(dtype), 4);

@@ -11,10 +11,11 @@
 
 namespace tensord {
 
-// Takes FLOAT32 or INT32 of [..., columns] as a matrix, and cuts each of `groups`
-// equal runs of its columns into panels of `width`. The result is [groups,
-// panels, rows, width], padded with zeros to whole panels and to a multiple of
-// 16 rows. For INT8, four rows make one, and a fifth axis holds a column's four.
+// Takes FLOAT32 or INT32 of [..., columns] as a matrix, and cuts each of
+// `groups` equal runs of its columns into panels of `width`. The result is
+// [groups, panels, rows, width], padded with zeros to whole panels and to a
+// multiple of 16 rows. For INT8, four rows make one, and a fifth axis holds a
+// column's four.
 //
 // oneDNN and our own micro-kernel both read this form, for any number of rows
 // on the left. So a weight is packed once, whatever shapes it meets.

@@ -6,7 +6,7 @@ namespace tensord::matmul {
 
 Problem::Problem(TensorTypes inputs)
     : dtype(inputs[0].dtype),
- rows(inputs[0].shape.end()[-2]),
+      rows(inputs[0].shape.end()[-2]),
       depth(inputs[0].shape.back()),
       columns(inputs[1].shape.back()),
       batch(std::max(inputs[0].rank(), inputs[1].rank()) - 2, 1) {

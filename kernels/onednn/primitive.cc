@@ -202,17 +202,17 @@ std::optional<Primitive> Primitive::Matmul(const View& source,
       {BA16a16b, BA16a32b, BA16a48b, BA16a64b},
       {BA16a16b4a, BA16a32b4a, BA16a48b4a, BA16a64b4a}};
   const bool bytes = weights.dtype == DType::kInt8;
-  return Create("matmul", /*threads=*/1, /*work=*/0,
-                [&](const dnnl::primitive_attr& attr) {
-                  const dnnl::memory::desc layout =
-                      panel == 0 ? Convert(weights)
-                                 : dnnl::memory::desc(Convert(weights.shape),
-                                                      Convert(weights.dtype),
-                                                      kPanels[bytes][panel / 16 - 1]);
-                  return dnnl::matmul::primitive_desc(
-                      Engine(), Convert(source), layout, Convert(destination),
-                      attr);
-                });
+  return Create(
+      "matmul", /*threads=*/1, /*work=*/0,
+      [&](const dnnl::primitive_attr& attr) {
+        const dnnl::memory::desc layout =
+            panel == 0 ? Convert(weights)
+                       : dnnl::memory::desc(Convert(weights.shape),
+                                            Convert(weights.dtype),
+                                            kPanels[bytes][panel / 16 - 1]);
+        return dnnl::matmul::primitive_desc(Engine(), Convert(source), layout,
+                                            Convert(destination), attr);
+      });
 }
 
 const std::string& Primitive::name() const { return state_->name; }

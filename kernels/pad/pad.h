@@ -36,8 +36,7 @@ Attributes AttributesOf(const PadSpec& spec);
 
 // See kernels/core/rules.h.
 bool CutToTile(PadSpec& spec, const Box& out, TileInputs& inputs);
-bool HoistOverTranspose(PadSpec& spec, DimsView perm,
-                        const TensorType& input);
+bool HoistOverTranspose(PadSpec& spec, DimsView perm, const TensorType& input);
 
 // The same pad, with a `begin` and an `end` for every axis. `spec` must be
 // valid for `rank`.

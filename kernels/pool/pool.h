@@ -45,8 +45,7 @@ Attributes AttributesOf(const PoolSpec& spec);
 
 // See kernels/core/rules.h.
 bool CutToTile(PoolSpec& spec, const Box& out, TileInputs& inputs);
-bool HoistOverTranspose(PoolSpec& spec, DimsView perm,
-                        const TensorType& input);
+bool HoistOverTranspose(PoolSpec& spec, DimsView perm, const TensorType& input);
 
 }  // namespace tensord
 

@@ -69,14 +69,17 @@ class Executor::Execution final : public Job {
     return task_->cancellation();
   }
 
-  LayerWeights weights() const override { return {plan_->model(), plan_->layer_bytes()}; }
+  LayerWeights weights() const override {
+    return {plan_->model(), plan_->layer_bytes()};
+  }
 
   bool Advance(ThreadPool& pool, Dispatch dispatch) override {
     StoppablePool stoppable(pool, cancellation().requested);
     absl::Status status = next_stage_ == 0 ? Start(dispatch) : absl::OkStatus();
     if (status.ok()) {
-      status = plan_->RunLayer({input_data_, output_data_, workspace_.data.get(), stoppable},
-                               next_stage_, absl::MakeSpan(times_));
+      status = plan_->RunLayer(
+          {input_data_, output_data_, workspace_.data.get(), stoppable},
+          next_stage_, absl::MakeSpan(times_));
     }
     if (!status.ok()) {
       Abandon(std::move(status));
@@ -84,7 +87,8 @@ class Executor::Execution final : public Job {
     }
     if (next_stage_ < plan_->stages().size()) return false;
     result_.computing = Clock::now() - started_;
-    if (task_->goal() == Goal::kTimedStages) result_.stages = Report(*plan_, times_);
+    if (task_->goal() == Goal::kTimedStages)
+      result_.stages = Report(*plan_, times_);
     for (const Plan::Stage& stage : plan_->stages()) {
       executor_.metrics_.CountKernelRun(stage.implementation());
     }
@@ -146,7 +150,8 @@ class Executor::Execution final : public Job {
     if (plan_->workspace_bytes() > 0) {
       ABSL_ASSIGN_OR_RETURN(workspace_, Allocate(plan_->workspace_bytes()));
     }
-    if (task_->goal() == Goal::kTimedStages) times_.resize(plan_->stages().size());
+    if (task_->goal() == Goal::kTimedStages)
+      times_.resize(plan_->stages().size());
     started_ = Clock::now();
     return absl::OkStatus();
   }
@@ -154,7 +159,9 @@ class Executor::Execution final : public Job {
   // The client may ask again as soon as it is answered, so memory goes first.
   void Finish(absl::StatusOr<Result>&& result) {
     inputs_.clear();
-    { const HeldBuffer freed = std::move(workspace_); }
+    {
+      const HeldBuffer freed = std::move(workspace_);
+    }
     reservation_ = {};
     plan_share_ = nullptr;
     task_->Finish(std::move(result));

@@ -29,11 +29,12 @@ struct SegmentContext {
   std::string_view key_prefix;
 };
 
-// Returns the task to give the plan of the first segment. If that ends at a cut,
-// the task starts the next segment when it is finished, and so on. Each is
+// Returns the task to give the plan of the first segment. If that ends at a
+// cut, the task starts the next segment when it is finished, and so on. Each is
 // planned, admitted and queued as a request is, while the tensors carried keep
-// their share of the budget. `request` sees one run, with the sum of their times
-// and all their stages; for Goal::kStages, every segment but the last is run.
+// their share of the budget. `request` sees one run, with the sum of their
+// times and all their stages; for Goal::kStages, every segment but the last is
+// run.
 std::unique_ptr<Task> FollowCuts(SegmentContext context,
                                  std::unique_ptr<StepTask> request);
 

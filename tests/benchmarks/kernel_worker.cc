@@ -52,7 +52,10 @@ class Errand final : public Job {
 
   int64_t cost() const override { return int64_t{1} << 30; }
   const Cancellation& cancellation() const override { return cancellation_; }
-  bool Advance(ThreadPool& pool, Dispatch) override { task_(pool); return true; }
+  bool Advance(ThreadPool& pool, Dispatch) override {
+    task_(pool);
+    return true;
+  }
   void Abandon(absl::Status why) override { CHECK_OK(why); }
 
  private:

@@ -71,10 +71,10 @@ class Model {
       absl::Span<const std::optional<Value>> inputs,
       GraphBuilder& builder) const = 0;
 
-  // The same for the output ports in `wanted`, but where a shape depends on what
-  // is computed, it does not fail: it leaves the rest to a later segment. That
-  // is built `after` this one's cut, and its `inputs` are the tensors carried,
-  // with the shape inputs evaluated. By default no model is cut.
+  // The same for the output ports in `wanted`, but where a shape depends on
+  // what is computed, it does not fail: it leaves the rest to a later segment.
+  // That is built `after` this one's cut, and its `inputs` are the tensors
+  // carried, with the shape inputs evaluated. By default no model is cut.
   virtual absl::StatusOr<Segment> BuildSegment(
       const Cut& after, absl::Span<const std::optional<Value>> inputs,
       absl::Span<const int> wanted, GraphBuilder& builder) const;

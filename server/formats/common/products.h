@@ -1,4 +1,5 @@
-// Convolutions and products of matrices, as ONNX and TFLite have them in common.
+// Convolutions and products of matrices, as ONNX and TFLite have them in
+// common.
 
 #ifndef TENSORD_SERVER_FORMATS_COMMON_PRODUCTS_H_
 #define TENSORD_SERVER_FORMATS_COMMON_PRODUCTS_H_

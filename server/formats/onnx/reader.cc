@@ -43,8 +43,8 @@ class OnnxModel final : public Model {
   absl::StatusOr<Segment> BuildSegment(
       const Cut& after, absl::Span<const std::optional<Value>> inputs,
       absl::Span<const int> wanted, GraphBuilder& builder) const override {
-    ABSL_ASSIGN_OR_RETURN(Segment segment,
-                          LowerSegment(program_, after, inputs, wanted, builder));
+    ABSL_ASSIGN_OR_RETURN(Segment segment, LowerSegment(program_, after, inputs,
+                                                        wanted, builder));
     if (!segment.cut.empty()) return segment;
     for (size_t i = 0; i < wanted.size(); ++i) {
       ABSL_RETURN_IF_ERROR(CheckOutput(signature().outputs[wanted[i]],

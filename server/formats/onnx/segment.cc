@@ -153,7 +153,8 @@ class SegmentLowerer final : public ProgramLowerer {
   // What is awaited counts as varying, since to lower it again would not help.
   void SpreadVarying(const Body& body) {
     for (const ProgramNode& node : body.nodes) {
-      bool varies = varying_.HasAny(node.inputs) || awaited_.HasAny(node.outputs);
+      bool varies =
+          varying_.HasAny(node.inputs) || awaited_.HasAny(node.outputs);
       for (const NodeAttribute& attribute : node.attributes) {
         if (const Body* branch = std::get_if<Body>(&attribute.value)) {
           SpreadVarying(*branch);
@@ -166,7 +167,8 @@ class SegmentLowerer final : public ProgramLowerer {
 
   Segment CutOff(TensorIds wanted) {
     SpreadVarying(program().main);
-    const TensorId tensors = static_cast<TensorId>(program().initializers.size());
+    const TensorId tensors =
+        static_cast<TensorId>(program().initializers.size());
     TensorSet computed(program());
     for (TensorId id = 0; id < tensors; ++id) {
       if (varying_.Has(id) && CanRead(id)) computed.Add({id});

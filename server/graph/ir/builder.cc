@@ -195,7 +195,8 @@ absl::Status GraphBuilder::CheckEvaluable(const std::set<Value>& inputs,
     }
     if (graph_.type(input).bytes() > kMaxShapeInputBytes) {
       return absl::ResourceExhaustedError(absl::StrCat(
-          "value: it decides a shape, but depends on the elements of the input ",
+          "value: it decides a shape, but depends on the elements of the "
+          "input ",
           ToString(graph_.type(input)), "; such an input may have at most ",
           kMaxShapeInputBytes, " bytes"));
     }

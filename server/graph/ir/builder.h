@@ -89,7 +89,7 @@ class GraphBuilder {
 
   absl::Status CheckTensor(const TensorType& type) const;
   absl::Status CheckEvaluable(const std::set<Value>& inputs,
- const std::set<int>& nodes) const;
+                              const std::set<int>& nodes) const;
   absl::Status ReadShapeInput(Value value);
   bool ReadsLargeWeight(const Node& node) const;
   bool CanFold(int node) const;

@@ -28,7 +28,9 @@ Cost Cost::Of(TensorTypes inputs, const InferredTypes& inferred,
               Backend backend) {
   Cost cost{.work = inferred.work};
   const TensorTypes outputs = inferred.outputs;
-  for (const TensorTypes types : {inferred.looks_up ? outputs : inputs.subspan(0, 1), inputs.empty() ? inputs : inputs.subspan(1), outputs}) {
+  for (const TensorTypes types :
+       {inferred.looks_up ? outputs : inputs.subspan(0, 1),
+        inputs.empty() ? inputs : inputs.subspan(1), outputs}) {
     for (const TensorType& type : types) {
       cost.bytes = SaturatingAdd(cost.bytes, type.bytes());
       cost.work = std::max(cost.work, type.elements());

@@ -59,7 +59,8 @@ bool EndsOnLastAxis(Dims parameter, const Dims& shape,
   return stride == 1;
 }
 
-// Whether the zero points are symmetric, or nothing if they may not fit `dtype`.
+// Whether the zero points are symmetric, or nothing if they may not fit
+// `dtype`.
 std::optional<bool> CheckZeroPoints(Value value, DType dtype,
                                     const Rewriter& graph) {
   SkipMoves(value, graph);
@@ -68,13 +69,15 @@ std::optional<bool> CheckZeroPoints(Value value, DType dtype,
   }
   const std::optional<Constant> known = graph.ConstantOf(value);
   if (!known) {
-    return graph.type(value).dtype == dtype ? std::optional(false) : std::nullopt;
+    return graph.type(value).dtype == dtype ? std::optional(false)
+                                            : std::nullopt;
   }
   const double middle = dtype == DType::kUint8 ? 128 : 0;
   bool symmetric = true;
   for (int64_t i = known->type().elements(); i-- > 0;) {
     const double zero = ToDouble((*known)[i]) - middle;
-    if (zero != std::clamp(std::round(zero), -128.0, 127.0)) return std::nullopt;
+    if (zero != std::clamp(std::round(zero), -128.0, 127.0))
+      return std::nullopt;
     symmetric &= zero == 0;
   }
   return symmetric;

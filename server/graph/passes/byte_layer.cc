@@ -17,7 +17,8 @@ constexpr int64_t kMaxByteDepth = 32768;
 Value StoredAs(const ByteFactor& factor, DType dtype, Rewriter& graph) {
   const DType from = graph.type(factor.stored).dtype;
   if (from == dtype) return factor.stored;
-  const Value half = AddNumber(int64_t{from == DType::kInt8 ? -128 : 128}, from, graph);
+  const Value half =
+      AddNumber(int64_t{from == DType::kInt8 ? -128 : 128}, from, graph);
   return AddCast(AddMap(ElementOp::kAdd, {factor.stored, half}, graph), dtype,
                  graph);
 }
@@ -33,19 +34,22 @@ Value ZeroPointAs(const ByteFactor& factor, DType dtype, Rewriter& graph) {
                                                                  : -128;
   if (const std::optional<double> known =
           factor.zero_point ? NumberOf(*factor.zero_point, graph) : 0) {
-    return AddNumber(static_cast<int64_t>(*known) + shift, DType::kInt32, graph);
+    return AddNumber(static_cast<int64_t>(*known) + shift, DType::kInt32,
+                     graph);
   }
-  return AddMap(ElementOp::kAdd,
-                {AddCast(AsVector(*factor.zero_point, graph), DType::kInt32, graph),
-                 AddNumber(shift, DType::kInt32, graph)},
-                graph);
+  return AddMap(
+      ElementOp::kAdd,
+      {AddCast(AsVector(*factor.zero_point, graph), DType::kInt32, graph),
+       AddNumber(shift, DType::kInt32, graph)},
+      graph);
 }
 
 Value AddPadding(Value zero_point, Rewriter& graph) {
   const std::optional<double> known = NumberOf(zero_point, graph);
-  return AddReshape(known ? AddNumber(static_cast<int64_t>(*known), DType::kUint8, graph)
-                          : AddCast(zero_point, DType::kUint8, graph),
-                    {1, 1}, graph);
+  return AddReshape(
+      known ? AddNumber(static_cast<int64_t>(*known), DType::kUint8, graph)
+            : AddCast(zero_point, DType::kUint8, graph),
+      {1, 1}, graph);
 }
 
 Value AddOnes(DType dtype, const Dims& shape, Rewriter& graph) {
@@ -65,7 +69,8 @@ Value SumWeights(const LinearSpec& layer, Value packed, Rewriter& graph) {
        AddOnes(DType::kUint8, {1, 1}, graph)});
 }
 
-Value SumPatches(LinearSpec layer, Value input, Value padding, Rewriter& graph) {
+Value SumPatches(LinearSpec layer, Value input, Value padding,
+                 Rewriter& graph) {
   layer.filter.back() = layer.shape.back() = 1;
   const Value ones = AddOnes(DType::kInt8, layer.filter, graph);
   return graph.Add(layer, {input, AddPacked(layer, ones, graph), padding});
@@ -95,7 +100,8 @@ std::optional<Value> AddByteLayer(const LinearSpec& layer, Value input,
   const Value bytes = StoredAs(*x, DType::kUint8, graph);
   const Value zero = ZeroPointAs(*x, DType::kUint8, graph);
   const Value padding = AddPadding(zero, graph);
-  const Value packed = AddPacked(layer, StoredAs(*w, DType::kInt8, graph), graph);
+  const Value packed =
+      AddPacked(layer, StoredAs(*w, DType::kInt8, graph), graph);
   Value sums = graph.Add(layer, {bytes, packed, padding});
   if (NumberOf(zero, graph) != 0) {
     sums = map(kSub, sums, map(kMul, SumWeights(layer, packed, graph), zero));
@@ -104,7 +110,8 @@ std::optional<Value> AddByteLayer(const LinearSpec& layer, Value input,
     const Value centred =
         map(kSub, SumPatches(layer, bytes, padding, graph),
             map(kMul, zero, AddNumber(depth, DType::kInt32, graph)));
-    sums = map(kSub, sums, map(kMul, centred, ZeroPointAs(*w, DType::kInt8, graph)));
+    sums = map(kSub, sums,
+               map(kMul, centred, ZeroPointAs(*w, DType::kInt8, graph)));
   }
   sums = AddCast(sums, dtype, graph);
   std::optional<Value> scale;

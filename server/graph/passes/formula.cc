@@ -7,7 +7,8 @@
 namespace tensord {
 namespace {
 
-std::optional<Values> OperandsIn(ElementOp op, const ElementwiseSpec& spec, const Values& inputs) {
+std::optional<Values> OperandsIn(ElementOp op, const ElementwiseSpec& spec,
+                                 const Values& inputs) {
   if (spec.program.size() != 1 || spec.program[0].op != op) return std::nullopt;
   Values operands;
   for (const int operand : spec.program[0].operands) {
@@ -24,7 +25,8 @@ std::optional<Values> OperandsOf(ElementOp op, Value value,
   return map ? OperandsIn(op, map->spec, map->inputs) : std::nullopt;
 }
 
-std::optional<Values> OperandsOf(ElementOp op, const Rewriter::Candidate& node) {
+std::optional<Values> OperandsOf(ElementOp op,
+                                 const Rewriter::Candidate& node) {
   const auto* map = node.operation.As<ElementwiseSpec>();
   return map ? OperandsIn(op, *map, node.inputs) : std::nullopt;
 }
@@ -35,12 +37,15 @@ std::optional<double> NumberOf(Value value, const Rewriter& graph) {
   return ToDouble((*constant)[0]);
 }
 
-std::optional<std::pair<Value, double>> AsMultiple(Value value, const Rewriter& graph) {
+std::optional<std::pair<Value, double>> AsMultiple(Value value,
+                                                   const Rewriter& graph) {
   const auto product = OperandsOf(ElementOp::kMul, value, graph);
-  const auto operands = product ? product : OperandsOf(ElementOp::kDiv, value, graph);
+  const auto operands =
+      product ? product : OperandsOf(ElementOp::kDiv, value, graph);
   for (int side = 0; operands && side < (product ? 2 : 1); ++side) {
     const std::optional<double> number = NumberOf((*operands)[1 - side], graph);
-    if (number && graph.type((*operands)[side]).shape == graph.type(value).shape) {
+    if (number &&
+        graph.type((*operands)[side]).shape == graph.type(value).shape) {
       return std::pair((*operands)[side], product ? *number : 1 / *number);
     }
   }

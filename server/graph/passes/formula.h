@@ -22,7 +22,8 @@ std::optional<Values> OperandsOf(ElementOp op, const Rewriter::Candidate& node);
 std::optional<double> NumberOf(Value value, const Rewriter& graph);
 
 // If `value` is another times a number, or over one: those two.
-std::optional<std::pair<Value, double>> AsMultiple(Value value, const Rewriter& graph);
+std::optional<std::pair<Value, double>> AsMultiple(Value value,
+                                                   const Rewriter& graph);
 
 // These add a node as Rewriter::AddOnWeights() does.
 Value AddMap(ElementOp op, Values operands, Rewriter& graph);

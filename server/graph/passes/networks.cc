@@ -19,8 +19,9 @@ Graph PrepareNetwork(Graph graph) {
       })) {
     return graph;
   }
-  graph = Rewriter::Apply({Tidy, RecognizeActivation, RecognizeNorm, RecognizeAttention},
-                          std::move(graph));
+  graph = Rewriter::Apply(
+      {Tidy, RecognizeActivation, RecognizeNorm, RecognizeAttention},
+      std::move(graph));
   return PackLayers(DropUnreadRows(KeepChannelsLast(std::move(graph))));
 }
 

@@ -67,7 +67,8 @@ std::optional<Value> FoldPadIntoConv(const Rewriter::Candidate& node,
 
 Value AddPackedLayer(LinearSpec layer, Value input, Value filter,
                      Rewriter& graph) {
-  if (const auto bytes = AddByteLayer(layer, input, filter, graph)) return *bytes;
+  if (const auto bytes = AddByteLayer(layer, input, filter, graph))
+    return *bytes;
   const TensorType type = graph.type(input);
   if (type.dtype == DType::kFloat32 &&
       linear::RepaysWinograd({layer.conv, type.shape, layer.filter})) {
@@ -121,8 +122,7 @@ std::optional<Value> PackConv(const Rewriter::Candidate& node,
 
 std::optional<Value> PackMatMul(const Rewriter::Candidate& node,
                                 Rewriter& graph) {
-  if (!node.operation.As<MatMulSpec>() ||
-      !HasPanels(node.result.dtype)) {
+  if (!node.operation.As<MatMulSpec>() || !HasPanels(node.result.dtype)) {
     return std::nullopt;
   }
   const TensorType left = graph.type(node.inputs[0]);

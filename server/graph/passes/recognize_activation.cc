@@ -43,7 +43,8 @@ std::optional<Cubic> CubicIn(Value x, Value value, const Rewriter& graph,
     if (!b) break;
     if (op == kMul) return Times(*a, *b);
     if (op == kDiv && *b == Cubic{(*b)[0]}) return Times(*a, {1 / (*b)[0]});
-    if (op == kPow && *a == Cubic{0, 1} && *b == Cubic{3}) return Cubic{0, 0, 0, 1};
+    if (op == kPow && *a == Cubic{0, 1} && *b == Cubic{3})
+      return Cubic{0, 0, 0, 1};
     if (op != kAdd) break;
     for (int i = 0; i < 4; ++i) (*a)[i] += (*b)[i];
     return a;
@@ -57,7 +58,9 @@ bool IsNear(double got, double want) {
 }
 
 bool IsNear(const std::optional<Cubic>& got, const Cubic& want) {
-  return got && std::ranges::equal(*got, want, [](double a, double b) { return IsNear(a, b); });
+  return got && std::ranges::equal(*got, want, [](double a, double b) {
+           return IsNear(a, b);
+         });
 }
 
 // The other operand of `op`, if one is `number`.
@@ -82,14 +85,16 @@ std::optional<ElementOp> FindActivation(double coefficient, Value x, Value gate,
     return operands && IsNear(CubicIn(x, (*operands)[0], graph), argument);
   };
   if (coefficient == 1 && is(kSigmoid, gate, {0, 1})) return kSilu;
-  if (const auto odd = Without(kAdd, 1, gate, graph); odd && coefficient == 0.5) {
+  if (const auto odd = Without(kAdd, 1, gate, graph);
+      odd && coefficient == 0.5) {
     constexpr double kSlope = sqrt2 * inv_sqrtpi;
     if (is(kErf, *odd, {0, 1 / sqrt2})) return kGelu;
     if (is(kTanh, *odd, {0, kSlope, 0, 0.044715 * kSlope})) return kGeluTanh;
   }
   const auto floored = Without(kMin, 1 / coefficient, gate, graph);
   const auto ramp = floored ? Without(kMax, 0, *floored, graph) : floored;
-  if (ramp && IsNear(CubicIn(x, *ramp, graph), {0.5 / coefficient, 1 / (6 * coefficient)})) {
+  if (ramp && IsNear(CubicIn(x, *ramp, graph),
+                     {0.5 / coefficient, 1 / (6 * coefficient)})) {
     return kHardSwish;
   }
   return std::nullopt;
@@ -102,10 +107,12 @@ struct Factors {
     const bool opens = map && !map->shared && depth > 0;
     if (const auto number = NumberOf(value, graph)) {
       coefficient *= *number;
-    } else if (const auto multiple = AsMultiple(value, graph); multiple && opens) {
+    } else if (const auto multiple = AsMultiple(value, graph);
+               multiple && opens) {
       coefficient *= multiple->second;
       Add(multiple->first, graph, depth - 1);
-    } else if (const auto parts = OperandsOf(ElementOp::kMul, value, graph); parts && opens) {
+    } else if (const auto parts = OperandsOf(ElementOp::kMul, value, graph);
+               parts && opens) {
       for (const Value part : *parts) Add(part, graph, depth - 1);
     } else {
       values.push_back(value);
@@ -132,7 +139,8 @@ std::optional<Value> RecognizeActivation(const Rewriter::Candidate& node,
     const Value x = factors.values[side];
     const std::optional<ElementOp> op =
         FindActivation(factors.coefficient, x, factors.values[1 - side], graph);
-    if (op && graph.type(x).shape == node.result.shape) return AddMap(*op, {x}, graph);
+    if (op && graph.type(x).shape == node.result.shape)
+      return AddMap(*op, {x}, graph);
   }
   return std::nullopt;
 }

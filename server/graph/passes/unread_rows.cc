@@ -36,10 +36,13 @@ std::optional<Box> AsBox(const ViewSpec& view, const Dims& whole) {
 // Products have no rule for tiles, since they cut their own.
 bool CutRows(const Box& out, TileInputs& inputs) {
   const int axis = out.rank() - 2;
-  if (out.elements() / out.shape[axis] != Product(out.whole) / out.whole[axis]) return false;
-  for (size_t i = 0; i < inputs.boxes.size(); i += 3) {  // And attention's bias.
+  if (out.elements() / out.shape[axis] != Product(out.whole) / out.whole[axis])
+    return false;
+  for (size_t i = 0; i < inputs.boxes.size();
+       i += 3) {  // And attention's bias.
     Box& in = inputs.boxes[i];
-    if (in.rank() >= 2 && in.whole.end()[-2] > 1) in.Follow(in.rank() - 2, out, axis);
+    if (in.rank() >= 2 && in.whole.end()[-2] > 1)
+      in.Follow(in.rank() - 2, out, axis);
   }
   return true;
 }
@@ -47,7 +50,9 @@ bool CutRows(const Box& out, TileInputs& inputs) {
 class Narrower {
  public:
   explicit Narrower(Graph& graph)
-      : graph_(graph), boxes_(graph.tensors.size()), plans_(graph.nodes.size()) {}
+      : graph_(graph),
+        boxes_(graph.tensors.size()),
+        plans_(graph.nodes.size()) {}
 
   void Run() {
     for (const Value output : graph_.outputs) Need(output, All(output));
@@ -55,7 +60,8 @@ class Narrower {
       plans_[i] = Narrow(graph_.nodes[i]);
       const Values& inputs = graph_.nodes[i].inputs;
       for (size_t k = 0; k < inputs.size(); ++k) {
-        Need(inputs[k], plans_[i] ? plans_[i]->inputs.boxes[k] : All(inputs[k]));
+        Need(inputs[k],
+             plans_[i] ? plans_[i]->inputs.boxes[k] : All(inputs[k]));
       }
     }
     std::vector<Node> nodes = std::exchange(graph_.nodes, {});
@@ -89,21 +95,24 @@ class Narrower {
       out = All(output);
       std::optional<Box> box = AsBox(*view, graph_.type(node.inputs[0]).shape);
       if (!box) return std::nullopt;
-      return Narrowed{ViewSpec{out.shape, DenseStrides(out.shape)}, {{*std::move(box)}}};
+      return Narrowed{ViewSpec{out.shape, DenseStrides(out.shape)},
+                      {{*std::move(box)}}};
     }
     // The copies that a cut needs would cost more than a small one saves.
     if (2 * out.elements() > Product(out.whole)) return std::nullopt;
     TileInputs inputs;
     for (const Value input : node.inputs) inputs.boxes.push_back(All(input));
     std::optional<Operation> cut;
-    if (!node.operation.As<MatMulSpec>() && !node.operation.As<AttentionSpec>()) {
+    if (!node.operation.As<MatMulSpec>() &&
+        !node.operation.As<AttentionSpec>()) {
       cut = node.operation.ForTile(out, inputs);
     } else if (CutRows(out, inputs)) {
       cut = node.operation;
     }
     for (size_t i = 0; cut && i < node.inputs.size(); ++i) {
       const Box& in = inputs.boxes[i];
-      if (in.elements() == 0 || in.whole != graph_.type(node.inputs[i]).shape) cut.reset();
+      if (in.elements() == 0 || in.whole != graph_.type(node.inputs[i]).shape)
+        cut.reset();
     }
     if (!cut) return std::nullopt;
     return Narrowed{*std::move(cut), std::move(inputs)};
@@ -111,7 +120,8 @@ class Narrower {
 
   void Rewrite(Node& node, const Narrowed& plan) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      node.inputs[i] = Slice(node.inputs[i], plan.inputs.boxes[i], node.origins);
+      node.inputs[i] =
+          Slice(node.inputs[i], plan.inputs.boxes[i], node.origins);
     }
     node.operation = plan.operation;
     graph_.tensors[node.outputs[0]].type.shape = boxes_[node.outputs[0]]->shape;
@@ -126,13 +136,18 @@ class Narrower {
     }
     box.whole = std::exchange(type.shape, box.shape);
     const Value slice = graph_.AddTensor(std::move(type));
-    graph_.nodes.push_back({ViewSpec{box.shape, DenseStrides(box.whole), box.offset()},
-                            {value}, {slice}, origins, /*varies=*/true});
+    graph_.nodes.push_back(
+        {ViewSpec{box.shape, DenseStrides(box.whole), box.offset()},
+         {value},
+         {slice},
+         origins,
+         /*varies=*/true});
     return slice;
   }
 
   Graph& graph_;
-  std::vector<std::optional<Box>> boxes_;  // That hold all that is read of each.
+  std::vector<std::optional<Box>>
+      boxes_;  // That hold all that is read of each.
   std::vector<std::optional<Narrowed>> plans_;
 };
 

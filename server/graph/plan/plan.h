@@ -36,7 +36,7 @@ class Plan {
     std::vector<Place> inputs;
     std::vector<Place> outputs;
     int64_t scratch_offset = 0;
-    bool splits = false;  // Whether it is long enough to share among threads.
+    bool splits = false;    // Whether it is long enough to share among threads.
     bool is_layer = false;  // Whether it multiplies by weights.
     std::string_view operation;  // Its name.
     Cost cost;

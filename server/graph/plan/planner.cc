@@ -137,7 +137,8 @@ class Planner {
     }
     plan_.cost_ = SaturatingAdd(plan_.cost_, stage.cost.time);
     stage.splits = stage.cost.time >= kMinSplitCost;
-    if (node.operation.As<LinearSpec>() && graph_.tensors[roots_[node.inputs[1]]].constant) {
+    if (node.operation.As<LinearSpec>() &&
+        graph_.tensors[roots_[node.inputs[1]]].constant) {
       stage.is_layer = true;
       plan_.layer_bytes_ += inputs[1].bytes();
       plan_.model_ = options_.weights;

@@ -19,7 +19,8 @@ std::chrono::nanoseconds Handicap(int64_t cost) {
 // float32. So this holds up to 24 rows, beyond which fetching hides behind the
 // arithmetic.
 bool MostlyFetchesWeights(const Job& job) {
-  return job.weights().model != nullptr && job.cost() / 4 <= job.weights().bytes;
+  return job.weights().model != nullptr &&
+         job.cost() / 4 <= job.weights().bytes;
 }
 
 // Likewise about 128 rows in all. More would gain nothing, and all would wait.
@@ -56,17 +57,22 @@ BatchQueue::Decision BatchQueue::Pop(int free_workers, Clock::time_point now) {
           : std::min<int64_t>(options_.max_size, CeilDiv(size(), free_workers));
 
   const Job& first = *waiting_.begin()->second.job;
-  const bool merges = MostlyFetchesWeights(first) && first.cost() > options_.max_cost / 2;
+  const bool merges =
+      MostlyFetchesWeights(first) && first.cost() > options_.max_cost / 2;
   const LayerWeights shared = merges ? first.weights() : LayerWeights();
-  const int64_t max_cost = merges ? kMergedPasses * shared.bytes : options_.max_cost;
+  const int64_t max_cost =
+      merges ? kMergedPasses * shared.bytes : options_.max_cost;
   absl::InlinedVector<decltype(waiting_)::iterator, 32> members;
   int64_t cost = 0;
   int passed = 0;
   Clock::time_point oldest = now;
   for (auto entry = waiting_.begin();
-       entry != waiting_.end() && std::ssize(members) < most && passed < kMaxLookahead; ++entry) {
+       entry != waiting_.end() && std::ssize(members) < most &&
+       passed < kMaxLookahead;
+       ++entry) {
     const Job& job = *entry->second.job;
-    if (merges && (job.weights().model != shared.model || !MostlyFetchesWeights(job))) {
+    if (merges &&
+        (job.weights().model != shared.model || !MostlyFetchesWeights(job))) {
       ++passed;
       continue;
     }

@@ -148,19 +148,25 @@ bool Scheduler::AreTiny(const Jobs& jobs) const {
   return total <= kTinyJobsInline * options_.tiny_cost;
 }
 
-void Scheduler::RunBatch(absl::Span<std::unique_ptr<Job>> batch, ThreadPool& pool) {
+void Scheduler::RunBatch(absl::Span<std::unique_ptr<Job>> batch,
+                         ThreadPool& pool) {
   const void* model = batch[0]->weights().model;
   const Dispatch dispatch = {
       static_cast<int>(batch.size()),
-      model != nullptr && std::ranges::all_of(batch, [&](const auto& job) { return job->weights().model == model; })};
-  if (options_.on_batch && !batch[0]->is_errand()) options_.on_batch(dispatch.size);
+      model != nullptr && std::ranges::all_of(batch, [&](const auto& job) {
+        return job->weights().model == model;
+      })};
+  if (options_.on_batch && !batch[0]->is_errand())
+    options_.on_batch(dispatch.size);
   if (dispatch.merged) return RunInTurns(batch, dispatch, pool);
   for (std::unique_ptr<Job>& job : batch) RunInTurns({&job, 1}, dispatch, pool);
 }
 
-void Scheduler::RunInTurns(absl::Span<std::unique_ptr<Job>> jobs, Dispatch dispatch, ThreadPool& pool) {
+void Scheduler::RunInTurns(absl::Span<std::unique_ptr<Job>> jobs,
+                           Dispatch dispatch, ThreadPool& pool) {
   const int64_t cost = jobs[0]->cost();
-  std::optional<Clock::time_point> even;  // When its own time will match what it gave.
+  std::optional<Clock::time_point>
+      even;  // When its own time will match what it gave.
   for (size_t left = jobs.size(); left > 0;) {
     for (std::unique_ptr<Job>& job : jobs) {
       if (job == nullptr) continue;

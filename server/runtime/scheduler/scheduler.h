@@ -69,7 +69,8 @@ class Scheduler final : private ThreadPool {
 
   bool AreTiny(const Jobs& jobs) const;
   void RunBatch(absl::Span<std::unique_ptr<Job>> batch, ThreadPool& pool);
-  void RunInTurns(absl::Span<std::unique_ptr<Job>> jobs, Dispatch dispatch, ThreadPool& pool);
+  void RunInTurns(absl::Span<std::unique_ptr<Job>> jobs, Dispatch dispatch,
+                  ThreadPool& pool);
   void RunShorterJobs(int64_t cost);
   BatchQueue::Decision Pop(Clock::time_point now)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -185,7 +185,8 @@ void InferTask::Record(const Result* result, Clock::duration writing) const {
   const auto now = std::chrono::system_clock::now();
   served_->usage->Update([&](ModelUsage::Totals& totals) {
     ++totals.successes;
-    totals.executions += result->dispatch.merged ? 1.0 / result->dispatch.size : 1;
+    totals.executions +=
+        result->dispatch.merged ? 1.0 / result->dispatch.size : 1;
     totals.rows += batched ? binding_.inputs[0].type.shape[0] : 1;
     totals.succeeding += age;
     totals.queued += result->queued;

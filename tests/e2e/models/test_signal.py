@@ -8,7 +8,8 @@ from harness.inference import Client, assert_close, publish, refusal
 
 FLAGS = list(itertools.product([0, 1], repeat=2))
 GRAPHS = {
-    f"dft_{inverse}{onesided}": f"""g (double[] x, int64 n, int64 axis) => (double[] y) {{
+    f"dft_{inverse}{onesided}": f"""
+    g (double[] x, int64 n, int64 axis) => (double[] y) {{
       y = DFT <inverse = {inverse}, onesided = {onesided}> (x, n, axis)
     }}"""
     for inverse, onesided in FLAGS

@@ -15,8 +15,8 @@ TEST(CumSum, RandomShapesAgreeWithTheDefinition) {
     const Dims shape = {Uniform(rng, 1, 4), Uniform(rng, 1, 20),
                         Uniform(rng, 1, 40)};
     const CumSumSpec spec{Uniform(rng, 0, 2), rng() % 2 == 0, rng() % 2 == 0};
-    TestTensor x({OneOf(rng, {DType::kFloat32, DType::kInt64, DType::kFloat16}),
-                  shape});
+    TestTensor x(
+        {OneOf(rng, {DType::kFloat32, DType::kInt64, DType::kFloat16}), shape});
     for (int64_t at = 0; at < Product(shape); ++at) {
       x.Set(at, static_cast<double>(Uniform(rng, -9, 9)));
     }

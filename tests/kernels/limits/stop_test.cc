@@ -11,9 +11,8 @@
 #include "kernels/copy/concat.h"
 #include "kernels/copy/gather.h"
 #include "kernels/copy/view.h"
-#include "kernels/cumsum/cumsum.h"
-#include "kernels/scatter/scatter.h"
 #include "kernels/core/stop_check.h"
+#include "kernels/cumsum/cumsum.h"
 #include "kernels/dft/dft.h"
 #include "kernels/elementwise/elementwise.h"
 #include "kernels/overlap_add/overlap_add.h"
@@ -22,6 +21,7 @@
 #include "kernels/reduce/reduce.h"
 #include "kernels/reduce/weighted_sum.h"
 #include "kernels/resize/resize.h"
+#include "kernels/scatter/scatter.h"
 #include "kernels/softmax/softmax.h"
 #include "kernels/top_k/top_k.h"
 #include "kernels/transpose/transpose.h"
@@ -199,7 +199,8 @@ TEST(StopTest, TopKOfOneRow) {
 TEST(StopTest, RunningSumsAndScatters) {
   const TestTensor row = Any(kFloat32, {kLong});
   ExpectStopsOn(Backend::kAuto, CumSumSpec{}, {row});
-  const TestTensor zeros = TestTensor::Of({kInt32, {kLong}}, std::vector<double>(kLong));
+  const TestTensor zeros =
+      TestTensor::Of({kInt32, {kLong}}, std::vector<double>(kLong));
   ExpectStopsOn(Backend::kAuto, GatherElementsSpec{}, {row, zeros});
 }
 

@@ -50,12 +50,17 @@ void ExpectLayerAgrees(LinearSpec layer, const TestTensor& input,
   if (rng() % 4 > 0) {
     using enum ElementOp;
     layer.epilogue = OneOf<ElementwiseSpec>(
-        rng, {{{{kAdd, {0, 1}}, {kAdd, {2, 6}}, {kMax, {7, 4}}, {kMin, {8, 5}}}},
-              {{{kAdd, {1, 0}}, {kHardSwish, {6}}}},
-              {{{kAdd, {0, 1}}, {kAdd, {6, 2}}, {kMul, {7, 3}},
-                {kCast, {8}, exact ? DType::kInt8 : kFloat}}}});
-    const TestTensors operands = {want, Integers({1, columns}, rng),
-                                  Integers(layer.shape, rng), Integers({rows, 1}, rng),
+        rng,
+        {{{{kAdd, {0, 1}}, {kAdd, {2, 6}}, {kMax, {7, 4}}, {kMin, {8, 5}}}},
+         {{{kAdd, {1, 0}}, {kHardSwish, {6}}}},
+         {{{kAdd, {0, 1}},
+           {kAdd, {6, 2}},
+           {kMul, {7, 3}},
+           {kCast, {8}, exact ? DType::kInt8 : kFloat}}}});
+    const TestTensors operands = {want,
+                                  Integers({1, columns}, rng),
+                                  Integers(layer.shape, rng),
+                                  Integers({rows, 1}, rng),
                                   TestTensor::Of({kFloat, {1, 1}}, {-9}),
                                   TestTensor::Of({kFloat, {1, 1}}, {30})};
     want = RunKernel(layer.epilogue, operands)[0];
@@ -63,7 +68,8 @@ void ExpectLayerAgrees(LinearSpec layer, const TestTensor& input,
   }
   ForEachImplementation([&](Backend backend) {
     const int threads = OneOf(rng, {1, 3});
-    EXPECT_TRUE(Close(RunKernel(layer, inputs, {backend, threads})[0], want, 0, exact ? 0 : 2e-3))
+    EXPECT_TRUE(Close(RunKernel(layer, inputs, {backend, threads})[0], want, 0,
+                      exact ? 0 : 2e-3))
         << AttributesOf(layer).text() << " on " << ToString(input.type());
   });
 }
@@ -129,23 +135,35 @@ TEST(Linear, LayersOfManyTilesAgreeWithTheReference) {
 TEST(Linear, SlidingDepthwiseWindowsAgreeWithTheReference) {
   Rng rng(9);
   for (int i = 0; i < 60; ++i) {
-    const int64_t window = OneOf(rng, {3, 5, 7}), channels = Uniform(rng, 1, 40);
+    const int64_t window = OneOf(rng, {3, 5, 7}),
+                  channels = Uniform(rng, 1, 40);
     const Dims pads = {1, Uniform(rng, 0, window)};
-    ExpectConvAgrees({{1, Uniform(rng, 1, 2)}, {1, OneOf(rng, {1, 1, 2})}, pads, pads, channels},
-                     {1, 2, Uniform(rng, 13, 50), channels}, {2, window, 1, channels}, rng);
+    ExpectConvAgrees({{1, Uniform(rng, 1, 2)},
+                      {1, OneOf(rng, {1, 1, 2})},
+                      pads,
+                      pads,
+                      channels},
+                     {1, 2, Uniform(rng, 13, 50), channels},
+                     {2, window, 1, channels}, rng);
   }
 }
 
 TEST(Linear, WinogradAgreesWithTheReference) {
   Rng rng(10);
   for (int i = 0; i < 40; ++i) {
-    const auto pads = [&] { return Dims{Uniform(rng, 0, 2), Uniform(rng, 0, 2)}; };
+    const auto pads = [&] {
+      return Dims{Uniform(rng, 0, 2), Uniform(rng, 0, 2)};
+    };
     const ConvSpec conv{{1, 1}, {1, 1}, pads(), pads()};
     const bool large = i % 5 == 0;  // So that an image has several bands.
-    const auto length = [&] { return large ? Uniform(rng, 33, 40) : Uniform(rng, 3, 14); };
+    const auto length = [&] {
+      return large ? Uniform(rng, 33, 40) : Uniform(rng, 3, 14);
+    };
     const int64_t channels = Uniform(rng, 1, large ? 3 : 20);
-    const TestTensor input = Integers({Uniform(rng, 1, large ? 2 : 7), length(), length(), channels}, rng);
-    const TestTensor filter = Integers({3, 3, channels, Uniform(rng, 1, large ? 9 : 80)}, rng);
+    const TestTensor input = Integers(
+        {Uniform(rng, 1, large ? 2 : 7), length(), length(), channels}, rng);
+    const TestTensor filter =
+        Integers({3, 3, channels, Uniform(rng, 1, large ? 9 : 80)}, rng);
     ExpectLayerAgrees({LinearSpec::Method::kWinograd, conv}, input, filter,
                       RunKernel(conv, {input, filter})[0], rng);
   }
@@ -181,7 +199,8 @@ TEST(Linear, BytesAndIntegersGiveExactSums) {
     const TestTensor x = TestTensor::Random(
         {DType::kUint8, {1, Uniform(rng, 2, 90), groups * filter[1]}}, rng);
     TestTensor w = TestTensor::Random({DType::kInt8, filter}, rng);
-    // Weights of 7 bits have a loop of their own, which a larger one must not get.
+    // Weights of 7 bits have a loop of their own, which a larger one must not
+    // get.
     for (int64_t at = i % 4; i % 2 == 0 && at < Product(filter); ++at) {
       w.Set(at, std::clamp(w.at(at), -64.0, 64.0));
     }

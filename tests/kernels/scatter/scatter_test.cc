@@ -36,9 +36,10 @@ TEST(Scatter, RandomElementsAgreeWithTheDefinition) {
     EXPECT_EQ(RunKernel(GatherElementsSpec{axis}, {data, indices})[0].values(),
               gathered);
     EXPECT_EQ(RunKernel(ScatterSpec{axis}, inputs)[0].values(), replaced);
-    EXPECT_EQ(RunKernel(ScatterSpec{axis, ScatterSpec::Reduction::kMax}, inputs)[0]
-                  .values(),
-              largest);
+    EXPECT_EQ(
+        RunKernel(ScatterSpec{axis, ScatterSpec::Reduction::kMax}, inputs)[0]
+            .values(),
+        largest);
   }
 }
 
@@ -47,10 +48,10 @@ TEST(Scatter, WithoutAnAxisIndicesNameSlices) {
       TestTensor::Of({kInt32, {3, 2}}, {1, 2, 3, 4, 5, 6}),
       TestTensor::Of({kInt64, {2, 1}}, {2, -1}),
       TestTensor::Of({kInt32, {2, 2}}, {10, 20, 100, 200})};
-  EXPECT_THAT(
-      RunKernel(ScatterSpec{.reduction = ScatterSpec::Reduction::kAdd}, inputs)[0]
-          .values(),
-      ::testing::ElementsAre(1, 2, 3, 4, 115, 226));
+  EXPECT_THAT(RunKernel(ScatterSpec{.reduction = ScatterSpec::Reduction::kAdd},
+                        inputs)[0]
+                  .values(),
+              ::testing::ElementsAre(1, 2, 3, 4, 115, 226));
 }
 
 }  // namespace

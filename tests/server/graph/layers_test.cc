@@ -181,19 +181,26 @@ TEST(Layers, ActivationsAreRecognisedOnlyWithTheRightConstants) {
   for (const double error : {1.0, 1.01}) {
     Rng rng(3);
     Network net(rng);
-    const auto with = [&](ElementOp op, Value x, double number) { return net.Map(op, {x, net.Number(number)}); };
+    const auto with = [&](ElementOp op, Value x, double number) {
+      return net.Map(op, {x, net.Number(number)});
+    };
     const auto times = [&](Value a, Value b) { return net.Map(kMul, {a, b}); };
     const Value x = net.Input({5, 7});
-    const Value erf = with(kAdd, net.Map(kErf, {with(kDiv, x, std::sqrt(2) * error)}), 1);
-    const Value cubic = net.Map(kAdd, {x, with(kMul, with(kPow, x, 3), 0.044715 * error)});
-    const Value tanh = with(kAdd, net.Map(kTanh, {with(kMul, cubic, 0.79788456)}), 1);
+    const Value erf =
+        with(kAdd, net.Map(kErf, {with(kDiv, x, std::sqrt(2) * error)}), 1);
+    const Value cubic =
+        net.Map(kAdd, {x, with(kMul, with(kPow, x, 3), 0.044715 * error)});
+    const Value tanh =
+        with(kAdd, net.Map(kTanh, {with(kMul, cubic, 0.79788456)}), 1);
     const Value ramp = with(kMin, with(kMax, with(kAdd, x, 3 * error), 0), 6);
     const Value scaled = error == 1 ? x : with(kMul, x, error);
     const std::string text = ToString(PrepareNetwork(net.Built(
-        {times(with(kMul, x, 0.5), erf), times(x, with(kMul, tanh, 0.5)), with(kDiv, times(ramp, x), 6),
-         times(net.Map(kSigmoid, {scaled}), x), net.Add(MatMulSpec{}, {x, net.Input({7, 2})})})));
+        {times(with(kMul, x, 0.5), erf), times(x, with(kMul, tanh, 0.5)),
+         with(kDiv, times(ramp, x), 6), times(net.Map(kSigmoid, {scaled}), x),
+         net.Add(MatMulSpec{}, {x, net.Input({7, 2})})})));
     for (const char* name : {"gelu(", "gelu_tanh(", "hard_swish(", "silu("}) {
-      EXPECT_EQ(text.find(name) != std::string::npos, error == 1) << name << text;
+      EXPECT_EQ(text.find(name) != std::string::npos, error == 1)
+          << name << text;
     }
   }
 }
@@ -203,24 +210,33 @@ TEST(Layers, AnEncoderLayerRunsOnlyForTheTokenThatIsRead) {
   for (const int64_t batch : {1, 3}) {
     Rng rng(4);
     Network net(rng);
-    const auto dense = [&](Value x) { return net.Add(MatMulSpec{}, {x, net.Input({8, 8})}); };
-    const auto mean = [&](Value x) { return net.Add(ReduceSpec{ReduceKind::kMean, {-1}, true}, {x}); };
+    const auto dense = [&](Value x) {
+      return net.Add(MatMulSpec{}, {x, net.Input({8, 8})});
+    };
+    const auto mean = [&](Value x) {
+      return net.Add(ReduceSpec{ReduceKind::kMean, {-1}, true}, {x});
+    };
     Value x = net.Input({batch, 9, 8});
-    Value y = net.Add(MatMulSpec{}, {dense(x), net.Add(TransposeSpec{{0, 2, 1}}, {dense(x)})});
+    Value y =
+        net.Add(MatMulSpec{},
+                {dense(x), net.Add(TransposeSpec{{0, 2, 1}}, {dense(x)})});
     y = net.Map(kAdd, {net.Map(kDiv, {y, net.Number(3)}), net.Input({9, 9})});
     y = net.Add(MatMulSpec{}, {net.Add(SoftmaxSpec{}, {y}), dense(x)});
     x = net.Map(kAdd, {x, dense(y)});
     x = net.Map(kSub, {x, mean(x)});
     y = net.Map(kAdd, {mean(net.Map(kMul, {x, x})), net.Number(1e-5)});
-    x = net.Map(kMul, {net.Map(kDiv, {x, net.Map(kSqrt, {y})}), net.Input({8})});
+    x = net.Map(kMul,
+                {net.Map(kDiv, {x, net.Map(kSqrt, {y})}), net.Input({8})});
     const Plan plan = net.Planned({net.Cut(x, 1, 4, 1)});
     std::vector<std::string> narrow;
     for (const Plan::Stage& stage : plan.stages()) {
-      if (stage.result.shape == Dims{batch, 1, 8} && stage.operation != "view") {
+      if (stage.result.shape == Dims{batch, 1, 8} &&
+          stage.operation != "view") {
         narrow.emplace_back(stage.operation);
       }
     }
-    EXPECT_THAT(narrow, ::testing::ElementsAre("linear", "attention", "linear", "layer_norm"));
+    EXPECT_THAT(narrow, ::testing::ElementsAre("linear", "attention", "linear",
+                                               "layer_norm"));
   }
 }
 

@@ -62,16 +62,20 @@ TEST(BatchQueue, MergesShortJobsOfOneModelUpToABudget) {
   const char models[2] = {};
   BatchQueue queue({});
   for (int i = 0; i < 20; ++i) {
-    const test::FakeJob::Script script = {.cost = 3 * kWeights + i, .weights = {&models[i % 2], kWeights}};
+    const test::FakeJob::Script script = {
+        .cost = 3 * kWeights + i, .weights = {&models[i % 2], kWeights}};
     queue.Push(std::move(test::MakeJobs(1, script)[0]), kStart + i * 1us);
   }
   const auto odd = [](int64_t cost) { return cost % 2 == 1; };
-  using ::testing::AllOf, ::testing::Each, ::testing::Not, ::testing::SizeIs, ::testing::Truly;
+  using ::testing::AllOf, ::testing::Each, ::testing::Not, ::testing::SizeIs,
+      ::testing::Truly;
   EXPECT_THAT(Pop(queue), AllOf(SizeIs(7), Each(Not(Truly(odd)))));
-  EXPECT_THAT(Pop(queue, /*free_workers=*/4), AllOf(SizeIs(4), Each(Truly(odd))));
+  EXPECT_THAT(Pop(queue, /*free_workers=*/4),
+              AllOf(SizeIs(4), Each(Truly(odd))));
 
   BatchQueue of_long_jobs({});
-  for (auto& job : test::MakeJobs(2, {.cost = 5 * kWeights, .weights = {models, kWeights}})) {
+  for (auto& job : test::MakeJobs(
+           2, {.cost = 5 * kWeights, .weights = {models, kWeights}})) {
     of_long_jobs.Push(std::move(job), kStart);
   }
   EXPECT_THAT(Pop(of_long_jobs), SizeIs(1));

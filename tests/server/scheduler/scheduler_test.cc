@@ -3,8 +3,8 @@
 #include <array>
 #include <atomic>
 #include <latch>
-#include <string>
 #include <random>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -78,15 +78,17 @@ TEST(Scheduler, AMergedBatchTakesTurnsAndOutlivesACancelledMember) {
   Cancellation leaves;
   Stuck scheduler;
   for (const char name : {'a', 'b', 'c'}) {
-    scheduler->Submit(MakeJobs(1, {.cost = 1 << 26,
-                                   .cancellation = name == 'b' ? &leaves : nullptr,
-                                   .run = [&, name](ThreadPool&, int) {
-                                     order += name;
-                                     if (name == 'c') leaves.requested = true;
-                                   },
-                                   .abandon = [&](const absl::Status&) { order += '!'; },
-                                   .weights = {&order, 1 << 25},
-                                   .layers = 3}));
+    scheduler->Submit(
+        MakeJobs(1, {.cost = 1 << 26,
+                     .cancellation = name == 'b' ? &leaves : nullptr,
+                     .run =
+                         [&, name](ThreadPool&, int) {
+                           order += name;
+                           if (name == 'c') leaves.requested = true;
+                         },
+                     .abandon = [&](const absl::Status&) { order += '!'; },
+                     .weights = {&order, 1 << 25},
+                     .layers = 3}));
   }
   scheduler.Finish();
   EXPECT_EQ(order, "abca!cac");
@@ -99,14 +101,17 @@ TEST(Scheduler, ANetworkGivesWayBetweenLayersToMuchShorterJobs) {
     {
       Scheduler scheduler({});
       scheduler.Submit(MakeJobs(1, {.cost = 1 << 30,
-                                    .run = [&](ThreadPool&, int) {
-                                      if (order.empty()) started.count_down();
-                                      queued.wait();
-                                      order += 'L';
-                                    },
+                                    .run =
+                                        [&](ThreadPool&, int) {
+                                          if (order.empty())
+                                            started.count_down();
+                                          queued.wait();
+                                          order += 'L';
+                                        },
                                     .layers = 3}));
       started.wait();
-      scheduler.Submit(MakeJobs(1, {.cost = cost, .run = [&](ThreadPool&, int) { order += 's'; }}));
+      scheduler.Submit(MakeJobs(
+          1, {.cost = cost, .run = [&](ThreadPool&, int) { order += 's'; }}));
       queued.count_down();
     }
     EXPECT_EQ(order, cost == 1 << 26 ? "LsLL" : "LLLs");
