@@ -22,18 +22,24 @@ format() {
   ((${#python[@]} == 0)) || ruff format --quiet "${python[@]}"
 }
 
-# clang-tidy takes each source by itself, which also proves that it compiles
-# outside its folder's unity build. Headers are checked through their includers.
+# Most of clang-tidy's time goes to headers, so for the whole project it takes
+# the units of the unity build. A named source it takes by itself, which proves
+# that it compiles so. Headers are checked through their includers.
 lint_cpp() {
-  clang-format --dry-run --Werror "$@"
+  local unity=$1 folder=build/lint-unity-$1
+  clang-format --dry-run --Werror "${cpp[@]}"
   # GCC searches its environment's headers unasked.
-  BUILD=build/lint configure_with_clang \
+  BUILD=$folder configure_with_clang \
     "-Wno-everything -Wthread-safety -idirafter$ENVIRONMENTS/build/include" \
-    -DTENSORD_UNITY_BUILD=OFF
-  BUILD=build/lint build generated_headers
-  printf '%s\n' "$@" | sed -n '/\.cc$/p' |
-    xargs --no-run-if-empty --max-procs="${JOBS:-$(nproc)}" --max-args=1 \
-      clang-tidy -p build/lint --quiet
+    -DTENSORD_UNITY_BUILD="$unity"
+  BUILD=$folder build generated_headers
+  if [[ $unity == ON ]]; then
+    sed -n 's/^ *"file": "\(.*\)",$/\1/p' "$folder/compile_commands.json" |
+      grep -v "/$folder/protos/"
+  else
+    printf '%s\n' "${cpp[@]}" | sed -n '/\.cc$/p'
+  fi | xargs --no-run-if-empty --max-procs="${JOBS:-$(nproc)}" --max-args=1 \
+    --delimiter='\n' clang-tidy -p "$folder" --config-file=.clang-tidy --quiet
 }
 
 lint_python() {
@@ -53,5 +59,5 @@ lint() {
   sort_files "$@"
   ((${#shell[@]} == 0)) || shellcheck --external-sources "${shell[@]}"
   ((${#python[@]} == 0)) || lint_python "${python[@]}"
-  ((${#cpp[@]} == 0)) || lint_cpp "${cpp[@]}"
+  ((${#cpp[@]} == 0)) || lint_cpp "$( (($#)) && echo OFF || echo ON)"
 }

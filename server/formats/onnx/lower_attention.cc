@@ -149,7 +149,7 @@ Expr Rotate(const NodeContext& context, const Expr& x, const Expr& cosines,
   };
   Dims shape = type.shape;
   shape[3] = turned;
-  const Expr rotated = context.Reshape(
+  Expr rotated = context.Reshape(
       context.Add(ConcatSpec{interleaved ? 4 : 3},
                   {sum(kSub, real, imaginary), sum(kAdd, imaginary, real)}),
       shape);

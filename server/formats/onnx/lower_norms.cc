@@ -51,7 +51,7 @@ absl::StatusOr<Values> BatchNormalization(const NodeContext& context) {
   if (input.rank() == 1) x = Unsqueeze(context, x, {1});
   ABSL_ASSIGN_OR_RETURN(const TensorType type, context.TypeOf(x));
   const auto parameter = [&](std::string_view name) -> Expr {
-    const Expr given = context.Cast(context[name], type.dtype);
+    Expr given = context.Cast(context[name], type.dtype);
     if (context.Flag("spatial", true))
       return PerChannel(context, name, given, x);
     ABSL_RETURN_IF_ERROR(CheckBroadcastsTo(context, name, given, type.shape));
@@ -241,7 +241,7 @@ Expr NormalizeLayer(const NodeContext& context, const LayerNormSpec& spec,
 
 Expr RowMeans(const Emitter& emit, const LayerNormSpec& spec, const Expr& x) {
   ABSL_ASSIGN_OR_RETURN(const Dims axes, RowAxes(emit, spec, x));
-  const Expr means = MeanOver(emit, Widened(emit, "X", x), axes);
+  Expr means = MeanOver(emit, Widened(emit, "X", x), axes);
   if (!spec.rms) return means;
   ABSL_ASSIGN_OR_RETURN(const TensorType type, emit.TypeOf(means));
   return Expand(emit, emit.Literal(0.0, type.dtype), type.shape);

@@ -22,7 +22,7 @@ std::optional<Dims> AsMatrix(Dims operand, const Dims& result,
   size_t split = result.size();
   while (Product(DimsView(result).subspan(split)) < columns) --split;
   const int64_t width = Product(DimsView(operand).subspan(split));
-  const Dims matrix = {elements / width, width};
+  Dims matrix = {elements / width, width};
   if (Product(DimsView(result).subspan(split)) != columns ||
       (matrix != Dims{rows, 1} && matrix != Dims{1, columns})) {
     return std::nullopt;

@@ -27,7 +27,7 @@ class Network {
  public:
   explicit Network(Rng& rng) : rng_(rng) {}
 
-  Value Input(Dims shape) { return g_.Input(DType::kFloat32, shape); }
+  Value Input(const Dims& shape) { return g_.Input(DType::kFloat32, shape); }
   Dims Shape(Value x) { return g_.builder.type(x).shape; }
   Value Add(Operation operation, Values inputs) {
     return g_.Add(std::move(operation), std::move(inputs));
