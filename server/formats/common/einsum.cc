@@ -218,6 +218,7 @@ Expr Einsum(const Emitter& emit, std::string_view equation,
   ABSL_ASSIGN_OR_RETURN(const Equation parsed, ParseEquation(equation, types),
                         _.SetPrepend() << "equation: ");
   std::vector<Factor> factors;
+  factors.reserve(operands.size());
   for (size_t i = 0; i < operands.size(); ++i) {
     factors.push_back(TakeDiagonal(emit, operands[i], parsed.inputs[i]));
   }
