@@ -28,6 +28,10 @@ struct AttentionSpec {
   // Whether a query whose softmax is NaN, as when all its keys are masked,
   // takes weights of 0.
   bool zero_nan = false;
+
+  // Whether a bias under kLow takes its score's place, and so hides even NaN.
+  static constexpr float kLow = -1e30f;
+  bool masks = false;
 };
 
 // See kernels/core/kernel.h. No input may be empty. One output.

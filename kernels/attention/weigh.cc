@@ -36,16 +36,19 @@ HWY_INLINE V ExpOfNegative(V x) {
 
 template <bool kBiased>
 HWY_INLINE float WeighRow(float* scores, int64_t count, float scale,
-                          const float* bias) {
+                          const float* bias, float low) {
   const D d;
   const int64_t lanes = hn::Lanes(d), whole = count / lanes * lanes;
   const V lowest = hn::Set(d, -std::numeric_limits<float>::infinity());
   const V factor = hn::Set(d, scale);
+  const auto biased = [&](V score, V term) HWY_ATTR {
+    return hn::IfThenElse(hn::Lt(term, hn::Set(d, low)), term, hn::MulAdd(score, factor, term));
+  };
   V largest = lowest;
   HWY_UNROLL(2)
   for (int64_t i = 0; i < whole; i += lanes) {
     const V score = hn::LoadU(d, scores + i);
-    const V x = kBiased ? hn::MulAdd(score, factor, hn::LoadU(d, bias + i))
+    const V x = kBiased ? biased(score, hn::LoadU(d, bias + i))
                         : hn::Mul(score, factor);
     hn::StoreU(x, d, scores + i);
     largest = hn::Max(largest, x);
@@ -53,7 +56,7 @@ HWY_INLINE float WeighRow(float* scores, int64_t count, float scale,
   if (const int64_t rest = count - whole; rest > 0) {
     const V x = hn::IfThenElse(
         hn::FirstN(d, rest),
-        hn::MulAdd(hn::LoadU(d, scores + whole), factor,
+        biased(hn::LoadU(d, scores + whole),
                    kBiased ? hn::LoadN(d, bias + whole, rest) : hn::Zero(d)),
         lowest);
     hn::StoreU(x, d, scores + whole);
@@ -83,9 +86,9 @@ HWY_INLINE float WeighRow(float* scores, int64_t count, float scale,
 }
 
 HWY_FLATTEN float WeighAny(float* scores, int64_t count, float scale,
-                           const float* bias) {
-  return bias == nullptr ? WeighRow<false>(scores, count, scale, bias)
-                         : WeighRow<true>(scores, count, scale, bias);
+                           const float* bias, float low) {
+  return bias == nullptr ? WeighRow<false>(scores, count, scale, bias, low)
+                         : WeighRow<true>(scores, count, scale, bias, low);
 }
 
 int64_t CountLanes() { return hn::Lanes(D()); }
@@ -113,8 +116,8 @@ HWY_EXPORT(CountLanes);
 
 int64_t VectorLanes() { return HWY_DYNAMIC_DISPATCH(CountLanes)(); }
 
-float Weigh(float* scores, int64_t count, float scale, const float* bias) {
-  return HWY_DYNAMIC_DISPATCH(WeighAny)(scores, count, scale, bias);
+float Weigh(float* scores, int64_t count, float scale, const float* bias, float low) {
+  return HWY_DYNAMIC_DISPATCH(WeighAny)(scores, count, scale, bias, low);
 }
 
 void ScaleRow(float* row, int64_t count, float factor) {

@@ -55,7 +55,7 @@ class Compiler {
     if (spec.program.empty()) chain_.links = {Fetch(0)};
     // Storing a byte wraps it anyway.
     const LinkOp last = chain_.links.back().op;
-    if (last == LinkOp::kWrapToUint8 || last == LinkOp::kWrapToInt8) {
+    if (Width(types_.back()) == 1 && (last == LinkOp::kWrapToUint8 || last == LinkOp::kWrapToInt8)) {
       chain_.links.pop_back();
     }
     return std::move(chain_);

@@ -87,13 +87,6 @@ KernelPtr MakeOnednn(const Geometry& geometry, int threads) {
   return std::make_unique<OnednnPad>(*std::move(reorder), *body, geometry);
 }
 
-// 4-byte elements in long rows.
-bool SuitsOnednn(const Geometry& geometry) {
-  const int64_t row_bytes = geometry.axes.back().body() * geometry.cell();
-  return geometry.width == 4 && row_bytes >= 2 << 10 && row_bytes % 256 == 0 &&
-         geometry.bytes() >= 2 << 20;
-}
-
 }  // namespace
 }  // namespace pad
 
@@ -113,8 +106,7 @@ KernelPtr MakeKernel(const PadSpec& spec, TensorTypes inputs,
     return pad::MakeReference(std::move(problem));
   }
   pad::Geometry geometry = pad::Simplify(problem);
-  if (options.backend == Backend::kOnednn ||
-      (options.backend == Backend::kAuto && pad::SuitsOnednn(geometry))) {
+  if (options.backend == Backend::kOnednn) {
     if (KernelPtr kernel = pad::MakeOnednn(geometry, options.threads)) {
       return kernel;
     }

@@ -71,10 +71,25 @@ class AcrossLoop : LoopBase<Op, Unchanged<T>> {
       total = Op::Combine(LoadWithin(from + (loads - 1) * step), total);
     }
     for (int64_t t = 0; t < loads - 1; t += kTapsPerBlock) {
-      const int64_t taps = std::min(loads - 1 - t, kTapsPerBlock);
-      total = Op::Combine(this->template Taps<0>(from + t * step, taps, step),
-                          total);
+      total = Op::Combine(
+          Block(from + t * step, std::min(loads - 1 - t, kTapsPerBlock), step),
+          total);
     }
+    return total;
+  }
+
+  // Four at a time, so that few steps wait on the one before.
+  HWY_INLINE Vec<T> Block(int64_t at, int64_t loads, int64_t step) const {
+    auto total = Op::Identity();
+    for (; loads >= 4; loads -= 4, at += 4 * step) {
+      __builtin_prefetch(this->in_ + at + 2048 / sizeof(T));
+      total = Op::Combine(
+          Op::Combine(this->Load(at), this->Load(at + step)),
+          Op::Combine(this->Load(at + 2 * step), this->Load(at + 3 * step)),
+          total);
+    }
+    for (; loads > 0; --loads, at += step)
+      total = Op::Combine(this->Load(at), total);
     return total;
   }
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/pool/axis.h"
 #include "kernels/pool/implementations.h"
+#include "kernels/pool/planes.h"
 #include "kernels/pool/problem.h"
 #include "kernels/pool/table_estimate.h"
 #include "kernels/reduce/reduce.h"
@@ -134,6 +135,7 @@ KernelPtr MakeKernel(const PoolSpec& spec, TensorTypes inputs,
   }
   if (backend != Backend::kReference) {
     if (!kernel) kernel = pool::MakeReduction(problem, options);
+    if (!kernel) kernel = pool::MakePlanes(problem, options.threads);
     if (!kernel) kernel = pool::MakeSimd(problem, options.threads);
   }
   return kernel ? std::move(kernel) : pool::MakeReference(problem);

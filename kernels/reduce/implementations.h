@@ -37,10 +37,9 @@ KernelPtr MakeArgKernel(const Problem& problem);
 // where narrower floats raise none.
 KernelPtr MakeFoldKernel(const Problem& problem, bool wide = false);
 
-// Null unless oneDNN keeps the promised accuracy, with the same proviso, and,
-// if `only_if_fast`, is within 1.5 times of MakeFoldKernel().
-KernelPtr MakeOnednnKernel(const Problem& problem, int threads,
-                           bool only_if_fast);
+// Null unless oneDNN keeps the promised accuracy, with the same proviso. It is
+// slower than MakeFoldKernel(), and so runs only when asked for.
+KernelPtr MakeOnednnKernel(const Problem& problem, int threads);
 
 }  // namespace tensord::reduce
 

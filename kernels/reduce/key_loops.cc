@@ -70,11 +70,12 @@ HWY_INLINE void NoteStrip(const Op& op, const Source<Op>& source,
                           int64_t w) {
   const Tag<Op> d;
   constexpr int64_t kN = kLanes<Op>;
-  Vector<Op> notes[kVectors];
+  Vector<Op> notes[kVectors], targets[kVectors];
 #pragma GCC unroll 4
   for (int k = 0; k < kVectors; ++k) {
     notes[k] =
         begin == 0 ? hn::Set(d, -1) : hn::LoadU(d, visit.notes + w + k * kN);
+    targets[k] = op.Target(hn::LoadU(d, visit.thresholds + w + k * kN));
   }
   auto row = hn::Set(d, begin);
   int64_t at = visit.at + begin * visit.step + w;
@@ -83,9 +84,8 @@ HWY_INLINE void NoteStrip(const Op& op, const Source<Op>& source,
         kVectors == 1 ? source.Padded(at) : source.data() + at;
 #pragma GCC unroll 4
     for (int k = 0; k < kVectors; ++k) {
-      const auto misses = hn::Lt(op.Load(in + k * kN),
-                                 hn::LoadU(d, visit.thresholds + w + k * kN));
-      notes[k] = hn::IfThenElse(misses, notes[k], row);
+      notes[k] =
+          hn::IfThenElse(op.Misses(in + k * kN, targets[k]), notes[k], row);
     }
     row = hn::Add(row, hn::Set(d, 1));
   }

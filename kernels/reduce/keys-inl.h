@@ -25,6 +25,8 @@ class LargestKey {
   using D = hn::ScalableTag<Key>;
   using V = hn::Vec<D>;
 
+  static constexpr bool kComparesFloats = kIsFloat && sizeof(Key) >= 4;
+
   explicit LargestKey(const KeyCode& code)
       : mask_(Splat(code.mask)),
         flip_(Splat(code.flip)),
@@ -36,7 +38,7 @@ class LargestKey {
   // Floats that the processor can compare need only their winner's key. Which
   // of two zeros or NaNs that is depends on their places.
   HWY_INLINE V LoadFour(const Key* in, int64_t step) const
-    requires(kIsFloat && sizeof(Key) >= 4)
+    requires kComparesFloats
   {
     const hn::RebindToFloat<D> df;
     hn::Vec<decltype(df)> v[4];
@@ -50,6 +52,26 @@ class LargestKey {
                             : hn::Max(hn::Max(v[0], v[1]), hn::Max(v[2], v[3]));
     return KeysOf(hn::BitCast(D(), hn::Or(winner, hn::VecFromMask(df, nans))));
   }
+  // What Misses() takes, for the lowest keys that count as columns' extremes.
+  HWY_INLINE V Target(V thresholds) const {
+    if constexpr (kComparesFloats) {
+      return FlipNegatives(hn::Xor(hn::Add(thresholds, nans_), flip_));
+    }
+    return thresholds;
+  }
+
+  // Which elements are not their column's extreme. Any NaN is.
+  HWY_INLINE hn::Mask<D> Misses(const Key* in, V target) const {
+    if constexpr (kComparesFloats) {
+      const hn::RebindToFloat<D> df;
+      const auto x = hn::BitCast(df, hn::LoadU(D(), in));
+      return hn::RebindMask(
+          D(), hn::AndNot(hn::Eq(x, hn::BitCast(df, target)), hn::Eq(x, x)));
+    } else {
+      return hn::Lt(Load(in), target);
+    }
+  }
+
   static HWY_INLINE V Identity() { return Splat(hwy::LimitsMin<Key>()); }
   static HWY_INLINE V Combine(V a, V b) { return hn::Max(a, b); }
 
@@ -58,11 +80,14 @@ class LargestKey {
     return hn::Set(D(), static_cast<Key>(value));
   }
 
+  static HWY_INLINE V FlipNegatives(V bits) {
+    return hn::Xor(bits, hn::And(hn::BroadcastSignBit(bits),
+                                 Splat(hwy::LimitsMax<Key>())));
+  }
+
   HWY_INLINE V KeysOf(V bits) const {
     if constexpr (kIsFloat) {
-      const V negate =
-          hn::And(hn::BroadcastSignBit(bits), Splat(hwy::LimitsMax<Key>()));
-      return hn::Sub(hn::Xor(hn::Xor(bits, negate), flip_), nans_);
+      return hn::Sub(hn::Xor(FlipNegatives(bits), flip_), nans_);
     } else {
       return hn::Xor(hn::And(bits, mask_), flip_);
     }

@@ -66,23 +66,15 @@ std::optional<Primitive> AverageColumns(const Extent& extent, int threads) {
       {{length}, {1}, {0}, {0}}, threads);
 }
 
-// Along rows, oneDNN's reduction is slower than that of other
-// libraries, as well as ours.
-bool IsFast(const Extent& extent) {
-  return extent.length >= 32 && extent.inner >= 256 && extent.inner <= 1024;
-}
-
 }  // namespace
 
-KernelPtr MakeOnednnKernel(const Problem& problem, int threads,
-                           bool only_if_fast) {
+KernelPtr MakeOnednnKernel(const Problem& problem, int threads) {
   const bool mean = problem.kind == ReduceKind::kMean;
   const auto extents = SplitByAxis(problem.layout);
   const Extent& extent = extents[0];
   // oneDNN's generated code has 32-bit offsets.
   if (problem.input.dtype != DType::kFloat32 || extents.size() > 1 ||
-      extent.length == 1 || problem.input.bytes() >= int64_t{1} << 31 ||
-      (only_if_fast && !IsFast(extent))) {
+      extent.length == 1 || problem.input.bytes() >= int64_t{1} << 31) {
     return nullptr;
   }
   const bool split = problem.input.bytes() >= 2 * kTaskBytes;

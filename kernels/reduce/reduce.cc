@@ -169,9 +169,8 @@ KernelPtr Choose(const Problem& problem, const KernelOptions& options) {
   }
   if (IsArg(problem.kind)) return MakeArgKernel(problem);
   KernelPtr fast;
-  if (options.backend != Backend::kSimd) {
-    fast = MakeOnednnKernel(problem, options.threads,
-                            options.backend == Backend::kAuto);
+  if (options.backend == Backend::kOnednn) {
+    fast = MakeOnednnKernel(problem, options.threads);
   }
   return Guarded(fast ? std::move(fast) : MakeFoldKernel(problem), problem);
 }

@@ -82,6 +82,7 @@ def test_common_work_never_runs_on_a_reference_loop(server):
             has_avx512 |= "avx512" in stage.implementation
             if kind == "onednn" and len(request.steps) == 1:
                 on_onednn.add(request.steps[0].WhichOneof("op"))
-    # Without AVX-512, oneDNN's transposes are slower than other libraries'.
-    assert on_onednn - {"transpose"} == {"pad", "reduce", "pool"}
+    # Its pads and means are slower than other libraries', as are its transposes
+    # without AVX-512.
+    assert on_onednn - {"transpose"} == {"pool"}
     assert ("transpose" in on_onednn) == has_avx512

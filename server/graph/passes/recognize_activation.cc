@@ -54,7 +54,7 @@ std::optional<Cubic> CubicIn(Value x, Value value, const Rewriter& graph,
 
 // Files round their constants to FLOAT32.
 bool IsNear(double got, double want) {
-  return std::abs(got - want) <= 3e-7 * std::abs(want);
+  return std::isfinite(want) && std::abs(got - want) <= 3e-7 * std::abs(want);
 }
 
 bool IsNear(const std::optional<Cubic>& got, const Cubic& want) {
@@ -93,7 +93,7 @@ std::optional<ElementOp> FindActivation(double coefficient, Value x, Value gate,
   }
   const auto floored = Without(kMin, 1 / coefficient, gate, graph);
   const auto ramp = floored ? Without(kMax, 0, *floored, graph) : floored;
-  if (ramp && IsNear(CubicIn(x, *ramp, graph),
+  if (ramp && coefficient > 0 && IsNear(CubicIn(x, *ramp, graph),
                      {0.5 / coefficient, 1 / (6 * coefficient)})) {
     return kHardSwish;
   }

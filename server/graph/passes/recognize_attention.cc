@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
+#include <vector>
 
 #include "kernels/attention/attention.h"
 #include "kernels/matmul/matmul.h"
@@ -61,7 +63,23 @@ class ScoreTrail {
   }
 
   double scale() const { return scale_; }
-  std::optional<Value> bias() const { return bias_; }
+  bool has_mask() const {
+    return std::ranges::any_of(terms_, [](const Values& term) { return term.size() == 3; });
+  }
+
+  // What the biases and masks make of scores of 0.
+  std::optional<Value> AddBias() {
+    std::optional<Value> bias;
+    for (Values term : std::views::reverse(terms_)) {
+      if (term.size() == 1) {
+        bias = bias ? AddMap(ElementOp::kAdd, {*bias, term[0]}, graph_) : term[0];
+        continue;
+      }
+      *std::ranges::find(term, kScores) = bias ? *bias : AddNumber(0.0, DType::kFloat32, graph_);
+      bias = AddMap(ElementOp::kSelect, term, graph_);
+    }
+    return bias;
+  }
 
   // Of the scores where they met the bias.
   const Dims& shape() const { return shape_; }
@@ -77,27 +95,20 @@ class ScoreTrail {
 
   bool SkipBias() {
     const Dims shape = graph_.type(value_).shape;
-    if (scale_ != 1 || (bias_ && shape != shape_)) return false;
-    Value bias = 0;
+    if (scale_ != 1 || (!terms_.empty() && shape != shape_)) return false;
     if (const auto sum = OperandsOf(ElementOp::kAdd, value_, graph_)) {
       const int side = graph_.type((*sum)[0]).shape == shape ? 0 : 1;
       value_ = (*sum)[side];
-      bias = (*sum)[1 - side];
+      terms_.push_back({(*sum)[1 - side]});
     } else if (auto select = OperandsOf(ElementOp::kSelect, value_, graph_)) {
-      // Adding so low a number is the same as putting it in a score's place.
-      const auto is_low = [&](int i) {
-        return NumberOf((*select)[i], graph_).value_or(0) < -1e30;
-      };
+      const auto is_low = [&](int i) { return NumberOf((*select)[i], graph_).value_or(0) < AttentionSpec::kLow; };
       if (is_low(1) == is_low(2)) return false;
-      value_ = std::exchange((*select)[is_low(1) ? 2 : 1],
-                             AddNumber(0.0, DType::kFloat32, graph_));
-      bias = AddMap(ElementOp::kSelect, *select, graph_);
+      value_ = std::exchange((*select)[is_low(1) ? 2 : 1], kScores);
+      terms_.push_back(*std::move(select));
     } else {
       return false;
     }
     shape_ = shape;
-    if (bias_) bias = AddMap(ElementOp::kAdd, {*bias_, bias}, graph_);
-    bias_ = bias;
     return graph_.type(value_).shape == shape;
   }
 
@@ -105,7 +116,10 @@ class ScoreTrail {
   Value value_;
   Dims shape_;
   double scale_ = 1;
-  std::optional<Value> bias_;
+
+  // Last first: a bias, or the operands of a select.
+  static constexpr Value kScores = -1;
+  std::vector<Values> terms_;
 };
 
 }  // namespace
@@ -126,7 +140,7 @@ std::optional<Value> RecognizeAttention(const Rewriter::Candidate& node,
   }
   ScoreTrail trail(softmax->inputs[0], graph);
   std::optional<Values> inputs = trail.Follow();
-  const AttentionSpec attention{static_cast<float>(trail.scale()), zero_nan};
+  const AttentionSpec attention{static_cast<float>(trail.scale()), zero_nan, trail.has_mask()};
   if (!inputs || !std::isnormal(attention.scale)) return std::nullopt;
   inputs->push_back(node.inputs[1]);
   Dims shape = trail.shape();
@@ -140,7 +154,7 @@ std::optional<Value> RecognizeAttention(const Rewriter::Candidate& node,
       return std::nullopt;
     input = AddReshape(input, shape, graph);
   }
-  if (const std::optional<Value> bias = trail.bias()) inputs->push_back(*bias);
+  if (const std::optional<Value> bias = trail.AddBias()) inputs->push_back(*bias);
   return AddReshape(graph.Add(attention, *inputs), node.result.shape, graph);
 }
 

@@ -69,7 +69,7 @@ void Scheduler::Submit(Jobs jobs, bool pipelined) {
   if (AreTiny(jobs)) {
     const size_t step = options_.batch.max_size;
     for (size_t at = 0; at < jobs.size(); at += step) {
-      RunBatch(absl::MakeSpan(jobs).subspan(at, step), SerialPool());
+      RunBatch(absl::MakeSpan(jobs).subspan(at, step), SerialPool(), /*gives_way=*/false);
     }
     return;
   }
@@ -82,7 +82,7 @@ void Scheduler::Submit(Jobs jobs, bool pipelined) {
         queue_.MaySkip(jobs[0]->cost(), free_workers_ - skipping_, now)) {
       ++skipping_;
       lock.unlock();
-      RunBatch(absl::MakeSpan(jobs), SerialPool());
+      RunBatch(absl::MakeSpan(jobs), SerialPool(), /*gives_way=*/false);
       --skipping_;
       return;
     }
@@ -149,7 +149,7 @@ bool Scheduler::AreTiny(const Jobs& jobs) const {
 }
 
 void Scheduler::RunBatch(absl::Span<std::unique_ptr<Job>> batch,
-                         ThreadPool& pool) {
+                         ThreadPool& pool, bool gives_way) {
   const void* model = batch[0]->weights().model;
   const Dispatch dispatch = {
       static_cast<int>(batch.size()),
@@ -158,12 +158,12 @@ void Scheduler::RunBatch(absl::Span<std::unique_ptr<Job>> batch,
       })};
   if (options_.on_batch && !batch[0]->is_errand())
     options_.on_batch(dispatch.size);
-  if (dispatch.merged) return RunInTurns(batch, dispatch, pool);
-  for (std::unique_ptr<Job>& job : batch) RunInTurns({&job, 1}, dispatch, pool);
+  if (dispatch.merged) return RunInTurns(batch, dispatch, pool, gives_way);
+  for (std::unique_ptr<Job>& job : batch) RunInTurns({&job, 1}, dispatch, pool, gives_way);
 }
 
 void Scheduler::RunInTurns(absl::Span<std::unique_ptr<Job>> jobs,
-                           Dispatch dispatch, ThreadPool& pool) {
+                           Dispatch dispatch, ThreadPool& pool, bool gives_way) {
   const int64_t cost = jobs[0]->cost();
   std::optional<Clock::time_point>
       even;  // When its own time will match what it gave.
@@ -178,7 +178,7 @@ void Scheduler::RunInTurns(absl::Span<std::unique_ptr<Job>> jobs,
       job.reset();
       --left;
     }
-    if (left == 0 || backlog_ == 0 || &pool != this) continue;
+    if (left == 0 || backlog_ == 0 || !gives_way) continue;
     if (const Clock::time_point start = Clock::now(); start >= even) {
       RunShorterJobs(cost);
       const Clock::time_point end = Clock::now();
@@ -196,7 +196,7 @@ void Scheduler::RunShorterJobs(int64_t cost) {
   Jobs batch = (plans ? errands_ : queue_).Pop(1, Clock::now()).batch;
   CountQueued();
   lock.unlock();
-  if (!batch.empty()) RunBatch(absl::MakeSpan(batch), *this);
+  if (!batch.empty()) RunBatch(absl::MakeSpan(batch), *this, /*gives_way=*/false);
 }
 
 BatchQueue::Decision Scheduler::Pop(Clock::time_point now) {
@@ -227,7 +227,7 @@ void Scheduler::Work(int worker) {
       // What is left may be a batch that no sleeping worker has a timer for.
       if (backlog_ > 0 && free_workers_ > 0) wake_.notify_one();
       lock.unlock();
-      RunBatch(absl::MakeSpan(decision.batch), *this);
+      RunBatch(absl::MakeSpan(decision.batch), *this, /*gives_way=*/true);
       lock.lock();
       ++free_workers_;
       busy_since_[worker] = kNever;

@@ -68,9 +68,9 @@ class Scheduler final : private ThreadPool {
   void ParallelFor(int64_t count, Task task) override;
 
   bool AreTiny(const Jobs& jobs) const;
-  void RunBatch(absl::Span<std::unique_ptr<Job>> batch, ThreadPool& pool);
+  void RunBatch(absl::Span<std::unique_ptr<Job>> batch, ThreadPool& pool, bool gives_way);
   void RunInTurns(absl::Span<std::unique_ptr<Job>> jobs, Dispatch dispatch,
-                  ThreadPool& pool);
+                  ThreadPool& pool, bool gives_way);
   void RunShorterJobs(int64_t cost);
   BatchQueue::Decision Pop(Clock::time_point now)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

@@ -184,3 +184,46 @@ def test_merged_requests_keep_their_bits_and_their_faults(start_server, tmp_path
     np.testing.assert_equal(got, wanted)
     (statistics,) = client.get_inference_statistics("m").model_stats
     assert (statistics.inference_count, statistics.execution_count) == (7, 1)
+
+
+def masked_attention(g, spoiled):
+    """Two masks and a bias, so that one query is masked twice over."""
+    low, keys = np.finfo("f").min, g.normal(2, 8, 5)
+    keys[..., 0] += spoiled
+    scores = g.add("MatMul", g.feed(g.normal(2, 5, 8)), g.feed(keys))
+    scores = g.add("Add", scores, np.triu(np.full((5, 5), low), 1))
+    scores = g.add("Where", g.feed(np.arange(5) > 0), scores, low)
+    scores = g.add("Where", g.feed(np.arange(5)[:, None] == 2), low, scores)
+    g.add("MatMul", g.add("Softmax", scores), g.feed(g.normal(2, 5, 4)))
+
+
+def near_hard_swish(g, factor):
+    x = g.dense(g.feed(g.normal(9, 8) * 3), 8, 8)
+    gate = g.add("HardSigmoid", x, alpha=1 / 6)
+    g.add("Mul", g.add("Mul", x, np.float32(factor)), gate)
+
+
+def wrapped_sums(g, to):
+    x = g.feed(g.rng.integers(0, 128, (3, 40), np.uint8))
+    x = g.add("MatMulInteger", x, g.rng.integers(-64, 64, (40, 40), np.int8))
+    g.add("Cast", g.add("Cast", x, to=to), to=onnx.TensorProto.INT32)
+
+
+@pytest.mark.parametrize(
+    ("make", "argument", "dtype"),
+    [
+        (masked_attention, 0, "float32"),
+        (masked_attention, np.nan, "float32"),
+        (near_hard_swish, 0, "float32"),
+        (near_hard_swish, -1, "float32"),
+        (wrapped_sums, onnx.TensorProto.UINT8, "int32"),
+        (wrapped_sums, onnx.TensorProto.INT8, "int32"),
+    ],
+)
+def test_fusion_keeps_the_meaning(start_server, tmp_path, make, argument, dtype):
+    make(g := Network(), argument)
+    onnx.save(model := g.model(dtype), tmp_path / "m.onnx")
+    (want,) = on_onnx_runtime(model, g.feeds)
+    assert np.isfinite(want).all()
+    server = start_server(f"--model-repository={tmp_path}")
+    assert_close(answer(server, "m", g), want, 1e-5)

@@ -227,7 +227,7 @@ TEST(Linear, RandomEpiloguesGiveTheBitsOfTheirPrograms) {
     return OneOf(rng,
                  {kFloat, kFloat, DType::kInt32, DType::kUint8, DType::kInt8});
   };
-  for (int done = 0; done < 400 && !HasFailure();) {
+  for (int done = 0; done < 1500 && !HasFailure();) {
     const int64_t rows = Uniform(rng, 1, 20), columns = Uniform(rng, 1, 40);
     const TestTensor a = Integers({rows, 2}, rng),
                      b = Integers({2, columns}, rng);
@@ -244,7 +244,7 @@ TEST(Linear, RandomEpiloguesGiveTheBitsOfTheirPrograms) {
     }
     LinearSpec layer{.filter = {2, columns}, .shape = {rows, columns}};
     std::vector<Instruction>& program = layer.epilogue.program;
-    for (int tries = 0; tries < 30; ++tries) {
+    for (int64_t tries = Uniform(rng, 2, 30); tries > 0; --tries) {
       const int last = 4 + static_cast<int>(program.size());
       const auto any = [&] { return static_cast<int>(Uniform(rng, 0, last)); };
       program.push_back(

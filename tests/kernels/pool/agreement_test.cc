@@ -197,6 +197,21 @@ TEST_F(PoolAgreement, LongWindows) {
                   {"simd:pool:across", "simd:pool:ladder", "simd:pool:scan"}));
 }
 
+TEST_F(PoolAgreement, WideMaximaOfSmallPlanes) {
+  for (int done = 0; done < 80 && !HasFailure();) {
+    PoolSpec spec = AnyWindows(2, done % 8 == 0 ? 30 : 13);
+    spec.kind = kMax;
+    spec.layout = kChannelsFirst;
+    spec.strides = spec.dilations = {1, 1};
+    const TensorType type = {kFloat32, {1, Uniform(rng_, 1, 3), Uniform(rng_, 2, 20), Uniform(rng_, 8, 33)}};
+    const absl::StatusOr<InferredTypes> inferred = InferTypes(spec, {type});
+    if (!inferred.ok() || inferred->work == 0) continue;
+    Compare(spec, type);
+    ++done;
+  }
+  EXPECT_THAT(names_, ::testing::Contains("simd:pool:planes"));
+}
+
 TEST_F(PoolAgreement, GlobalAndAdaptive) {
   for (int done = 0; done < 250 && !HasFailure();) {
     const int64_t rank = Uniform(rng_, 1, 3);
