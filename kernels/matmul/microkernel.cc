@@ -59,7 +59,7 @@ struct Pairs : Arithmetic<int32_t, 6, 2> {
 };
 
 // Faster than Pairs, but it adds each two products in 16 bits, which saturate.
-struct SmallBytes : Arithmetic<int32_t, 5, 2> {
+struct SmallBytes : Arithmetic<int32_t, 4, 2> {
   using Halves = hn::Repartition<int16_t, D>;
 
   static HWY_INLINE auto AddPairs(V a, V b) {
