@@ -1,6 +1,7 @@
 #include "kernels/linear/chain.h"
 
 #include <algorithm>
+#include <initializer_list>
 #include <utility>
 
 #include "kernels/elementwise/program.h"
@@ -26,6 +27,39 @@ std::optional<LinkOp> BinaryLink(ElementOp op, DType dtype) {
   if (real && op == ElementOp::kMax) return LinkOp::kMax;
   if (real && op == ElementOp::kPRelu) return LinkOp::kPRelu;
   return std::nullopt;
+}
+
+// Going from link to link takes longer than most links do, and a quantized
+// layer has some twenty.
+std::vector<Link> JoinRuns(absl::Span<const Link> links) {
+  using enum LinkOp;
+  const auto starts_with = [&](std::initializer_list<LinkOp> run, int first,
+                               int second) {
+    return std::ranges::equal(links.subspan(0, run.size()), run, {},
+                              &Link::op) &&
+           links[first].source == Source::kScalar &&
+           links[second].source == Source::kScalar;
+  };
+  std::vector<Link> joined;
+  while (!links.empty()) {
+    const bool to_uint8 =
+        starts_with({kDiv, kRound, kAdd, kSaturateToUint8}, 0, 2);
+    if (to_uint8 || starts_with({kDiv, kRound, kAdd, kSaturateToInt8}, 0, 2)) {
+      joined.push_back({.op = to_uint8 ? kQuantizeToUint8 : kQuantizeToInt8,
+                        .index = links[0].index,
+                        .second = links[2].index});
+      links.remove_prefix(4);
+    } else if (starts_with({kToFloat, kSub, kMul}, 1, 2)) {
+      joined.push_back({.op = kDequantize,
+                        .index = links[1].index,
+                        .second = links[2].index});
+      links.remove_prefix(3);
+    } else {
+      joined.push_back(links[0]);
+      links.remove_prefix(1);
+    }
+  }
+  return joined;
 }
 
 // Values are numbered as the program's operands are.
@@ -55,9 +89,11 @@ class Compiler {
     if (spec.program.empty()) chain_.links = {Fetch(0)};
     // Storing a byte wraps it anyway.
     const LinkOp last = chain_.links.back().op;
-    if (Width(types_.back()) == 1 && (last == LinkOp::kWrapToUint8 || last == LinkOp::kWrapToInt8)) {
+    if (Width(types_.back()) == 1 &&
+        (last == LinkOp::kWrapToUint8 || last == LinkOp::kWrapToInt8)) {
       chain_.links.pop_back();
     }
+    chain_.links = JoinRuns(chain_.links);
     return std::move(chain_);
   }
 

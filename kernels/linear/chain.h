@@ -48,6 +48,11 @@ enum class LinkOp : uint8_t {
   kWrapToUint8,  // From INT32.
   kWrapToInt8,
 
+  // Runs of the links above, whose two scalars are the source and `second`.
+  kQuantizeToUint8,  // Divides, rounds, adds and saturates.
+  kQuantizeToInt8,
+  kDequantize,  // Converts, subtracts and multiplies.
+
   kSave,  // Into the source.
   kCall,  // Runs `loop` on the accumulator, by way of the source.
 };
@@ -60,6 +65,7 @@ struct Link {
   Source source = Source::kSlot;
   int index = 0;
   elementwise::Loop loop = nullptr;
+  int second = 0;
 };
 
 struct Chain {

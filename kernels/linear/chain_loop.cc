@@ -30,15 +30,16 @@ HWY_INLINE hn::Vec<Ints> AsInts(V v) { return hn::BitCast(Ints(), v); }
 HWY_INLINE V Held(hn::Vec<Ints> v) { return hn::BitCast(D(), v); }
 
 // The accumulator, at one place in the tile. A block of fewer rows repeats its
-// last.
+// last; one that is kWhole has all its rows and columns.
+template <bool kWhole>
 class Block {
  public:
   HWY_INLINE Block(const ChainArgs& args, int64_t row, int64_t column)
       : args_(args),
         row_(row),
-        last_(args.rows - 1 - row),
+        last_(kWhole ? kRows : args.rows - 1 - row),
         column_(column),
-        count_(std::min(args.columns - column, kLanes)) {
+        count_(kWhole ? kLanes : std::min(args.columns - column, kLanes)) {
     Each([](int, V& v) HWY_ATTR { v = hn::Zero(D()); });
   }
 
@@ -92,6 +93,12 @@ class Block {
       case kWrapToInt8:
         return TENSORD_MAP(
             Held(hn::ShiftRight<24>(hn::ShiftLeft<24>(AsInts(a)))));
+      case kQuantizeToUint8:
+        return Quantize<uint8_t>(Scalar(link.index), Scalar(link.second));
+      case kQuantizeToInt8:
+        return Quantize<int8_t>(Scalar(link.index), Scalar(link.second));
+      case kDequantize:
+        return Dequantize(Scalar(link.index), Scalar(link.second));
       case kSave:
         return Save(Slot(link.index));
       case kCall:
@@ -138,6 +145,23 @@ class Block {
     return Held(hn::ConvertInRangeTo(
         Ints(),
         hn::Clamp(a, hn::Set(D(), Range::min()), hn::Set(D(), Range::max()))));
+  }
+
+  template <typename T>
+  HWY_INLINE void Quantize(V scale, V zero_point) {
+    Each([&](int, V& a) HWY_ATTR {
+      a = Saturate<T>(hn::Add(hn::Round(hn::Div(a, scale)), zero_point));
+    });
+  }
+
+  HWY_INLINE void Dequantize(V zero_point, V scale) {
+    Each([&](int, V& a) HWY_ATTR {
+      a = hn::Mul(hn::Sub(hn::ConvertTo(D(), AsInts(a)), zero_point), scale);
+    });
+  }
+
+  HWY_INLINE V Scalar(int input) const {
+    return Broadcast(args_.inputs[input].data);
   }
 
   template <typename T>
@@ -217,17 +241,27 @@ class Block {
   V rows_[kRows];
 };
 
+template <bool kWhole>
+HWY_INLINE void RunBlock(const Chain& chain, const ChainArgs& args, int64_t row,
+                         int64_t column) {
+  Block<kWhole> block(args, row, column);
+  for (const Link& link : chain.links) block.Apply(link);
+  if (args.result_width == 1) {
+    block.template Store<uint8_t>();
+  } else {
+    block.template Store<uint32_t>();
+  }
+}
+
 HWY_FLATTEN void RunBlocks(const Chain& chain, const ChainArgs& args) {
   for (int64_t row = 0; row < args.rows; row += kRows) {
-    for (int64_t column = 0; column < args.columns; column += kLanes) {
-      Block block(args, row, column);
-      for (const Link& link : chain.links) block.Apply(link);
-      if (args.result_width == 1) {
-        block.Store<uint8_t>();
-      } else {
-        block.Store<uint32_t>();
-      }
+    int64_t column = 0;
+    for (; row + kRows <= args.rows && column + kLanes <= args.columns;
+         column += kLanes) {
+      RunBlock<true>(chain, args, row, column);
     }
+    for (; column < args.columns; column += kLanes)
+      RunBlock<false>(chain, args, row, column);
   }
 }
 

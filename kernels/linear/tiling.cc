@@ -35,7 +35,9 @@ Tiling TileProduct(int64_t rows, int64_t groups, int64_t columns,
           : kStreamedRows;
   const int64_t most_rows =
       std::clamp<int64_t>(kMaxBandBytes / depth_bytes, 1, wanted);
-  const int64_t tile_rows = PieceLength(rows, most_rows, most_rows < 6 ? 1 : 6);
+  // Whole blocks for the micro-kernels and the epilogue, where there is room.
+  const int64_t tile_rows =
+      PieceLength(rows, most_rows, most_rows < 24 ? 1 : 24);
   const int64_t most_columns = std::max<int64_t>(
       std::min(kTileBytes / 4, kTaskSize / depth_bytes) / tile_rows, 64);
   return {rows, groups, columns, tile_rows,

@@ -268,6 +268,35 @@ TEST(Linear, RandomEpiloguesGiveTheBitsOfTheirPrograms) {
   }
 }
 
+TEST(Linear, QuantizingInAnEpilogueChangesNoBit) {
+  using enum ElementOp;
+  Rng rng(11);
+  for (const DType bytes : {DType::kUint8, DType::kInt8}) {
+    TestTensor a = TestTensor::Random({kFloat, {35, 1}}, rng, -9, 9);
+    a.SprinkleSpecials(rng);
+    const TestTensor b = Integers({1, 37}, rng);
+    const LinearSpec layer{.filter = {1, 37},
+                           .epilogue = {{{kDiv, {0, 1}},
+                                         {kRound, {3}},
+                                         {kAdd, {4, 2}},
+                                         {kCast, {5}, bytes},
+                                         {kCast, {6}},
+                                         {kSub, {7, 2}},
+                                         {kMul, {8, 1}}}},
+                           .shape = {35, 37}};
+    const TestTensor scale = TestTensor::Of({kFloat, {1, 1}}, {0.11});
+    const TestTensor zero = TestTensor::Of({kFloat, {1, 1}}, {7});
+    const TestTensor want = RunKernel(
+        layer.epilogue, {RunKernel(MatMulSpec{}, {a, b})[0], scale, zero})[0];
+    ForEachImplementation([&](Backend backend) {
+      EXPECT_TRUE(SameBits(
+          RunKernel(layer, {a, RunKernel(PackSpec{}, {b})[0], scale, zero},
+                    {backend})[0],
+          want));
+    });
+  }
+}
+
 TEST(Linear, ThreadsChangeNoBit) {
   Rng rng(4);
   const LinearSpec layer{.filter = {1300, 200}, .shape = {300, 200}};
