@@ -52,9 +52,8 @@ class PanelMethod final : public Method {
                       : tiling().tile_rows * shape_.depth * 4 + kPatchSlack);
   }
 
-  // Whoever counts a kernel on oneDNN counts one primitive with it.
   int64_t table_bytes() const override {
-    return (gemms_.count() - 1) * gemms_.Max(&Gemm::code_bytes);
+    return gemms_.count() * gemms_.Max(&Gemm::code_bytes);
   }
 
   void Sum(const KernelArgs& args, const Tile& tile, bool new_band,

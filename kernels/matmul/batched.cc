@@ -47,7 +47,9 @@ class BatchedKernel final : public Kernel {
                            options.backend)) {}
 
   int64_t scratch_bytes() const override { return threads_ * ThreadBytes(); }
-  int64_t table_bytes() const override { return last_.code_bytes(); }
+  int64_t table_bytes() const override {
+    return whole_.code_bytes() + last_.code_bytes();
+  }
 
   void Run(const KernelArgs& args) const override {
     ParallelRanges(args.pool, Product(problem_.batch) * blocks_, grain_,

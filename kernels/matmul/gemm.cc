@@ -47,8 +47,8 @@ int64_t Gemm::scratch_bytes() const {
                     : MultiplyScratchBytes(shape_);
 }
 
-// oneDNN does not report it, so this is generous.
-int64_t Gemm::code_bytes() const { return primitive_ ? 64 << 10 : 0; }
+// oneDNN does not report it. This is how a server's memory grows with each.
+int64_t Gemm::code_bytes() const { return primitive_ ? 384 << 10 : 0; }
 
 void Gemm::Run(const void* a, const void* b, const Sink& sink,
                std::byte* scratch) const {

@@ -28,6 +28,15 @@ void PlanCache::Insert(std::string key, std::shared_ptr<const Plan> plan) {
   stats_.bytes += entry.bytes();
   entries_.push_front(std::move(entry));
   index_[entries_.front().key] = entries_.begin();
+  if (const void* model = entries_.front().plan->model()) {
+    int64_t bytes = 0;
+    for (auto next = std::next(entries_.begin()); next != entries_.end();) {
+      const auto older = next++;
+      if (older->plan->model() != model) continue;
+      bytes += older->bytes();
+      if (bytes > options_.max_network_bytes) Evict(older, evicted);
+    }
+  }
   while (std::ssize(entries_) > options_.max_plans ||
          stats_.bytes > options_.max_bytes) {
     Evict(std::prev(entries_.end()), evicted);

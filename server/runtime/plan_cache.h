@@ -22,6 +22,10 @@ class PlanCache {
   struct Options {
     int64_t max_plans = 1024;
     int64_t max_bytes = 32 << 20;  // Of keys and footprints.
+
+    // A network with inputs of many lengths would otherwise grow by all of
+    // that. Planning it again takes little beside running it.
+    int64_t max_network_bytes = 8 << 20;
   };
 
   struct Stats {

@@ -77,8 +77,9 @@ def test_memory_is_flat_over_500_lengths(start_server):
         return server.status("VmRSS")
 
     lengths = np.random.default_rng(0).permutation(500) + 1
-    early = memory_after([501, *lengths[:200]])
-    assert memory_after(lengths[200:]) < early + 8 * MIB
+    early = memory_after([501, *lengths[:100]])
+    assert memory_after(lengths[100:]) < early + 12 * MIB
+    assert server.metric("tensord_plan_cache_bytes") < 10 * MIB
 
 
 def test_the_way_from_pytorch_in_the_manual(start_server, tmp_path, monkeypatch):
