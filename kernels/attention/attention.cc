@@ -143,7 +143,8 @@ class AttentionKernel final : public Kernel {
         bias = spare;
       }
     }
-    const float sum = Weigh(scores, count_, spec_.scale, bias, spec_.masks ? AttentionSpec::kLow : -HUGE_VALF);
+    const float sum = Weigh(scores, count_, spec_.scale, bias,
+                            spec_.masks ? AttentionSpec::kLow : -HUGE_VALF);
     if (!spec_.zero_nan || !std::isnan(sum)) return sum;
     std::fill_n(scores, count_, 0.0f);
     return 1;
@@ -208,7 +209,10 @@ KernelPtr MakeKernel(const AttentionSpec& spec, TensorTypes inputs,
 
 Attributes AttributesOf(const AttentionSpec& spec) {
   const auto& [scale, zero_nan, masks] = spec;
-  return Attributes().Real("scale", scale).Flag("zero_nan", zero_nan).Flag("masks", masks);
+  return Attributes()
+      .Real("scale", scale)
+      .Flag("zero_nan", zero_nan)
+      .Flag("masks", masks);
 }
 
 }  // namespace tensord

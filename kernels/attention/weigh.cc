@@ -42,7 +42,8 @@ HWY_INLINE float WeighRow(float* scores, int64_t count, float scale,
   const V lowest = hn::Set(d, -std::numeric_limits<float>::infinity());
   const V factor = hn::Set(d, scale);
   const auto biased = [&](V score, V term) HWY_ATTR {
-    return hn::IfThenElse(hn::Lt(term, hn::Set(d, low)), term, hn::MulAdd(score, factor, term));
+    return hn::IfThenElse(hn::Lt(term, hn::Set(d, low)), term,
+                          hn::MulAdd(score, factor, term));
   };
   V largest = lowest;
   HWY_UNROLL(2)
@@ -57,7 +58,7 @@ HWY_INLINE float WeighRow(float* scores, int64_t count, float scale,
     const V x = hn::IfThenElse(
         hn::FirstN(d, rest),
         biased(hn::LoadU(d, scores + whole),
-                   kBiased ? hn::LoadN(d, bias + whole, rest) : hn::Zero(d)),
+               kBiased ? hn::LoadN(d, bias + whole, rest) : hn::Zero(d)),
         lowest);
     hn::StoreU(x, d, scores + whole);
     largest = hn::Max(largest, x);
@@ -116,7 +117,8 @@ HWY_EXPORT(CountLanes);
 
 int64_t VectorLanes() { return HWY_DYNAMIC_DISPATCH(CountLanes)(); }
 
-float Weigh(float* scores, int64_t count, float scale, const float* bias, float low) {
+float Weigh(float* scores, int64_t count, float scale, const float* bias,
+            float low) {
   return HWY_DYNAMIC_DISPATCH(WeighAny)(scores, count, scale, bias, low);
 }
 

@@ -81,7 +81,8 @@ int64_t Roundings(const Problem& problem) {
   for (const WindowAxis& axis : problem.axes) {
     // A scan, which takes overlapping windows, has no subtotals.
     const int64_t taps = axis.max_taps();
-    const bool fills_vectors = &axis != &problem.axes.back() || problem.inner >= 4;
+    const bool fills_vectors =
+        &axis != &problem.axes.back() || problem.inner >= 4;
     roundings += axis.stride < axis.window && !axis.adaptive && fills_vectors
                      ? taps
                      : std::min(taps, 2 * kTapsPerBlock) + taps / kTapsPerBlock;

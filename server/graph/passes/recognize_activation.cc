@@ -93,8 +93,9 @@ std::optional<ElementOp> FindActivation(double coefficient, Value x, Value gate,
   }
   const auto floored = Without(kMin, 1 / coefficient, gate, graph);
   const auto ramp = floored ? Without(kMax, 0, *floored, graph) : floored;
-  if (ramp && coefficient > 0 && IsNear(CubicIn(x, *ramp, graph),
-                     {0.5 / coefficient, 1 / (6 * coefficient)})) {
+  if (ramp && coefficient > 0 &&
+      IsNear(CubicIn(x, *ramp, graph),
+             {0.5 / coefficient, 1 / (6 * coefficient)})) {
     return kHardSwish;
   }
   return std::nullopt;

@@ -64,7 +64,8 @@ class ScoreTrail {
 
   double scale() const { return scale_; }
   bool has_mask() const {
-    return std::ranges::any_of(terms_, [](const Values& term) { return term.size() == 3; });
+    return std::ranges::any_of(
+        terms_, [](const Values& term) { return term.size() == 3; });
   }
 
   // What the biases and masks make of scores of 0.
@@ -72,10 +73,12 @@ class ScoreTrail {
     std::optional<Value> bias;
     for (Values term : std::views::reverse(terms_)) {
       if (term.size() == 1) {
-        bias = bias ? AddMap(ElementOp::kAdd, {*bias, term[0]}, graph_) : term[0];
+        bias =
+            bias ? AddMap(ElementOp::kAdd, {*bias, term[0]}, graph_) : term[0];
         continue;
       }
-      *std::ranges::find(term, kScores) = bias ? *bias : AddNumber(0.0, DType::kFloat32, graph_);
+      *std::ranges::find(term, kScores) =
+          bias ? *bias : AddNumber(0.0, DType::kFloat32, graph_);
       bias = AddMap(ElementOp::kSelect, term, graph_);
     }
     return bias;
@@ -101,7 +104,9 @@ class ScoreTrail {
       value_ = (*sum)[side];
       terms_.push_back({(*sum)[1 - side]});
     } else if (auto select = OperandsOf(ElementOp::kSelect, value_, graph_)) {
-      const auto is_low = [&](int i) { return NumberOf((*select)[i], graph_).value_or(0) < AttentionSpec::kLow; };
+      const auto is_low = [&](int i) {
+        return NumberOf((*select)[i], graph_).value_or(0) < AttentionSpec::kLow;
+      };
       if (is_low(1) == is_low(2)) return false;
       value_ = std::exchange((*select)[is_low(1) ? 2 : 1], kScores);
       terms_.push_back(*std::move(select));
@@ -140,7 +145,8 @@ std::optional<Value> RecognizeAttention(const Rewriter::Candidate& node,
   }
   ScoreTrail trail(softmax->inputs[0], graph);
   std::optional<Values> inputs = trail.Follow();
-  const AttentionSpec attention{static_cast<float>(trail.scale()), zero_nan, trail.has_mask()};
+  const AttentionSpec attention{static_cast<float>(trail.scale()), zero_nan,
+                                trail.has_mask()};
   if (!inputs || !std::isnormal(attention.scale)) return std::nullopt;
   inputs->push_back(node.inputs[1]);
   Dims shape = trail.shape();
@@ -154,7 +160,8 @@ std::optional<Value> RecognizeAttention(const Rewriter::Candidate& node,
       return std::nullopt;
     input = AddReshape(input, shape, graph);
   }
-  if (const std::optional<Value> bias = trail.AddBias()) inputs->push_back(*bias);
+  if (const std::optional<Value> bias = trail.AddBias())
+    inputs->push_back(*bias);
   return AddReshape(graph.Add(attention, *inputs), node.result.shape, graph);
 }
 

@@ -69,7 +69,8 @@ void Scheduler::Submit(Jobs jobs, bool pipelined) {
   if (AreTiny(jobs)) {
     const size_t step = options_.batch.max_size;
     for (size_t at = 0; at < jobs.size(); at += step) {
-      RunBatch(absl::MakeSpan(jobs).subspan(at, step), SerialPool(), /*gives_way=*/false);
+      RunBatch(absl::MakeSpan(jobs).subspan(at, step), SerialPool(),
+               /*gives_way=*/false);
     }
     return;
   }
@@ -159,11 +160,13 @@ void Scheduler::RunBatch(absl::Span<std::unique_ptr<Job>> batch,
   if (options_.on_batch && !batch[0]->is_errand())
     options_.on_batch(dispatch.size);
   if (dispatch.merged) return RunInTurns(batch, dispatch, pool, gives_way);
-  for (std::unique_ptr<Job>& job : batch) RunInTurns({&job, 1}, dispatch, pool, gives_way);
+  for (std::unique_ptr<Job>& job : batch)
+    RunInTurns({&job, 1}, dispatch, pool, gives_way);
 }
 
 void Scheduler::RunInTurns(absl::Span<std::unique_ptr<Job>> jobs,
-                           Dispatch dispatch, ThreadPool& pool, bool gives_way) {
+                           Dispatch dispatch, ThreadPool& pool,
+                           bool gives_way) {
   const int64_t cost = jobs[0]->cost();
   std::optional<Clock::time_point>
       even;  // When its own time will match what it gave.
@@ -196,7 +199,8 @@ void Scheduler::RunShorterJobs(int64_t cost) {
   Jobs batch = (plans ? errands_ : queue_).Pop(1, Clock::now()).batch;
   CountQueued();
   lock.unlock();
-  if (!batch.empty()) RunBatch(absl::MakeSpan(batch), *this, /*gives_way=*/false);
+  if (!batch.empty())
+    RunBatch(absl::MakeSpan(batch), *this, /*gives_way=*/false);
 }
 
 BatchQueue::Decision Scheduler::Pop(Clock::time_point now) {

@@ -68,7 +68,8 @@ class Scheduler final : private ThreadPool {
   void ParallelFor(int64_t count, Task task) override;
 
   bool AreTiny(const Jobs& jobs) const;
-  void RunBatch(absl::Span<std::unique_ptr<Job>> batch, ThreadPool& pool, bool gives_way);
+  void RunBatch(absl::Span<std::unique_ptr<Job>> batch, ThreadPool& pool,
+                bool gives_way);
   void RunInTurns(absl::Span<std::unique_ptr<Job>> jobs, Dispatch dispatch,
                   ThreadPool& pool, bool gives_way);
   void RunShorterJobs(int64_t cost);

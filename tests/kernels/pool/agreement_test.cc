@@ -203,7 +203,9 @@ TEST_F(PoolAgreement, WideMaximaOfSmallPlanes) {
     spec.kind = kMax;
     spec.layout = kChannelsFirst;
     spec.strides = spec.dilations = {1, 1};
-    const TensorType type = {kFloat32, {1, Uniform(rng_, 1, 3), Uniform(rng_, 2, 20), Uniform(rng_, 8, 33)}};
+    const TensorType type = {
+        kFloat32,
+        {1, Uniform(rng_, 1, 3), Uniform(rng_, 2, 20), Uniform(rng_, 8, 33)}};
     const absl::StatusOr<InferredTypes> inferred = InferTypes(spec, {type});
     if (!inferred.ok() || inferred->work == 0) continue;
     Compare(spec, type);

@@ -200,9 +200,9 @@ TEST(ReduceTest, OnlyFloat64LogSumExpNeedsTheReference) {
 
 TEST(ReduceTest, OnednnTakesWhatItAddsAccurately) {
   const TensorType tokens{kFloat32, {8, 128, 384}};
-  EXPECT_THAT(NameOf({kMean, {1}}, tokens, Backend::kOnednn), StartsWith("onednn:pooling:"));
-  EXPECT_THAT(NameOf({kMean, {1}}, tokens),
-              StartsWith("simd:"));
+  EXPECT_THAT(NameOf({kMean, {1}}, tokens, Backend::kOnednn),
+              StartsWith("onednn:pooling:"));
+  EXPECT_THAT(NameOf({kMean, {1}}, tokens), StartsWith("simd:"));
 #ifdef __x86_64__  // Elsewhere oneDNN generates no code for reductions.
   EXPECT_THAT(NameOf({kSum, {1}}, {kFloat32, {1024, 512}}, Backend::kOnednn),
               StartsWith("onednn:reduction:"));
