@@ -241,7 +241,7 @@ std::variant<ServerOptions, int> ParseFlags(int argc, const char* const* argv) {
   options.executor.threads = UsableCpus(limits);
   options.executor.memory_limit = UsableMemory(limits);
 
-  CLI::App app("A gRPC server for the tensor work around a model.", "tensord");
+  CLI::App app("A CPU inference server for ONNX and TFLite.", "tensord");
   app.set_version_flag("--version", "tensord " TENSORD_VERSION);
   app.footer(
       "Example: tensord --listen=0.0.0.0:8001 --model-repository=models");

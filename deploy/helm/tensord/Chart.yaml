@@ -1,6 +1,6 @@
 apiVersion: v2
 name: tensord
-description: A gRPC server for the tensor work around a model
+description: A CPU inference server for ONNX and TFLite
 type: application
 version: 0.1.0
 appVersion: 0.1.0

@@ -9,8 +9,8 @@ namespace tensord {
 
 // A program that alone reads a LinearSpec's result joins its epilogue, if the
 // other operands vary by row, by column, by both or by neither. That covers a
-// bias, a batch norm, a residual, any activation, and requantizing. No bit of a
-// result changes.
+// bias, a batch norm, a residual, the usual activations, and requantizing. No
+// bit of a result changes.
 Graph FuseEpilogues(Graph graph);
 
 }  // namespace tensord

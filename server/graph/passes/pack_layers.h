@@ -7,9 +7,9 @@
 
 namespace tensord {
 
-// Each float convolution, and each product with one matrix, becomes a
-// LinearSpec and an operation that packs its weights, which the WeightStore
-// then computes once. Floats of 16 bits are multiplied as float32.
+// Each convolution, and each product with one matrix, of floats or of INT32
+// becomes a LinearSpec and an operation that packs its weights, which the
+// WeightStore then computes once. Floats of 16 bits are multiplied as float32.
 Graph PackLayers(Graph graph);
 
 }  // namespace tensord
