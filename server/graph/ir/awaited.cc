@@ -15,7 +15,9 @@ constexpr std::string_view kAwaitedPayload = "tensord/awaited";
 }  // namespace
 
 absl::Status Awaiting(Value value, absl::Status error) {
-  error.SetPayload(kAwaitedPayload, absl::Cord(absl::StrCat(value)));
+  // Clang cannot link to the packaged constructor from a std::string.
+  error.SetPayload(kAwaitedPayload,
+                   absl::Cord(std::string_view(absl::StrCat(value))));
   return error;
 }
 
