@@ -27,6 +27,10 @@ constexpr int64_t kErrandCost = 100 << 20;
 // How long the caller of a split polls for its helpers before it sleeps.
 constexpr std::chrono::microseconds kLastTaskWait(30);
 
+// How long a helper polls for a network's next stage. A small network's stages
+// take about as long as waking a thread.
+constexpr std::chrono::microseconds kNextSplitWait(150);
+
 }  // namespace
 
 // A ParallelFor() in progress. It lives on its caller's stack.
@@ -221,6 +225,7 @@ void Scheduler::CountQueued() {
 void Scheduler::Work(int worker) {
   pthread_setname_np(pthread_self(), "tensord-worker");
   StdLock lock(mutex_);
+  bool helped = false;
   while (true) {
     const Clock::time_point now = Clock::now();
     BatchQueue::Decision decision = Pop(now);
@@ -231,12 +236,17 @@ void Scheduler::Work(int worker) {
       // What is left may be a batch that no sleeping worker has a timer for.
       if (backlog_ > 0 && free_workers_ > 0) wake_.notify_one();
       lock.unlock();
+      const bool network = decision.batch[0]->weights().model != nullptr;
+      if (network) ++networks_;
       RunBatch(absl::MakeSpan(decision.batch), *this, /*gives_way=*/true);
+      if (network) --networks_;
       lock.lock();
       ++free_workers_;
       busy_since_[worker] = kNever;
     } else if (Help()) {
-      continue;
+      helped = true;
+    } else if (std::exchange(helped, false) && networks_ > 0) {
+      AwaitNextSplit();
     } else if (ending_) {
       return;
     } else if (decision.ask_again == kNever) {
@@ -265,6 +275,16 @@ bool Scheduler::Help() {
   return true;
 }
 
+void Scheduler::AwaitNextSplit() {
+  const int64_t seen = splits_begun_;
+  mutex_.unlock();
+  const Clock::time_point patience = Clock::now() + kNextSplitWait;
+  while (splits_begun_ == seen && networks_ > 0 && backlog_ == 0 &&
+         Clock::now() < patience) {
+  }
+  mutex_.lock();
+}
+
 void Scheduler::ParallelFor(int64_t count, Task task) {
   Split split{count, task, static_cast<int>(std::min<int64_t>(size(), count))};
   if (split.threads <= 1) return SerialPool().ParallelFor(count, task);
@@ -273,6 +293,7 @@ void Scheduler::ParallelFor(int64_t count, Task task) {
   splits_.push_back(&split);
   int wakes = std::min(split.threads - 1, free_workers_);
   lock.unlock();
+  ++splits_begun_;
   while (wakes-- > 0) wake_.notify_one();
 
   while (split.RunNext(0)) {

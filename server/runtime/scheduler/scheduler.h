@@ -18,7 +18,8 @@
 
 namespace tensord {
 
-// Thread-safe. An idle worker sleeps until it is needed, and never spins.
+// Thread-safe. An idle worker sleeps until it is needed. Only one that has just
+// helped with a network polls a moment first, for the next stage.
 //
 // While no worker is free, a network gives way between its layers to jobs that
 // are much shorter, for up to half of its time.
@@ -78,6 +79,7 @@ class Scheduler final : private ThreadPool {
   void CountQueued() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void Work(int worker);
   bool Help() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void AwaitNextSplit() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
 
   const Options options_;
 
@@ -86,6 +88,8 @@ class Scheduler final : private ThreadPool {
   std::atomic<int64_t> backlog_ = 0;
 
   std::atomic<int> skipping_ = 0;  // Short jobs running on callers' threads.
+  std::atomic<int> networks_ = 0;  // Batches of them that are running.
+  std::atomic<int64_t> splits_begun_ = 0;
   mutable StdMutex mutex_;
   std::condition_variable wake_;
   BatchQueue queue_ ABSL_GUARDED_BY(mutex_);
