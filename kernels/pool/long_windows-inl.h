@@ -82,7 +82,8 @@ class AcrossLoop : LoopBase<Op, Unchanged<T>> {
   HWY_INLINE Vec<T> Block(int64_t at, int64_t loads, int64_t step) const {
     auto total = Op::Identity();
     for (; loads >= 4; loads -= 4, at += 4 * step) {
-      __builtin_prefetch(this->in_ + at + 2048 / sizeof(T));
+      constexpr int64_t kAhead = 2048 / sizeof(T);
+      __builtin_prefetch(this->in_ + at + kAhead);
       total = Op::Combine(
           Op::Combine(this->Load(at), this->Load(at + step)),
           Op::Combine(this->Load(at + 2 * step), this->Load(at + 3 * step)),
