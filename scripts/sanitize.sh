@@ -25,6 +25,7 @@ SANITIZED_TESTS=(
   tests/e2e/models/test_{bad_files,config,exported,litert,onnx_backend}.py
   tests/e2e/models/test_{protocol,resize,shared_memory,tflite,weights}.py
   tests/e2e/models/test_{conv_transpose,functions,networks,repository}.py
+  --deselect=tests/e2e/models/test_networks.py::test_no_stage_is_a_reference_loop
   --deselect=tests/e2e/models/test_repository.py::test_reloads_fail_no_call
   tests/e2e/server/test_{access,bad_requests,metrics,native}.py
   --deselect=tests/e2e/server/test_bad_requests.py::test_a_message_has_a_limit
