@@ -15,6 +15,6 @@ tensord_fuzzer(request request_fuzzer.cc server_frontends_grpc_inference server_
 target_compile_definitions(request_fuzzer PRIVATE
   MODELS="${PROJECT_SOURCE_DIR}/tests/data/models")
 
-tensord_fuzzer(onnx model_fuzzer.cc server_formats_onnx)
-tensord_fuzzer(tflite model_fuzzer.cc server_formats_tflite)
+tensord_fuzzer(onnx model_fuzzer.cc server_formats_onnx server_graph_plan)
+tensord_fuzzer(tflite model_fuzzer.cc server_formats_tflite server_graph_plan)
 target_compile_definitions(tflite_fuzzer PRIVATE FUZZ_TFLITE)
