@@ -18,7 +18,13 @@ dependencies:
   - libabseil=20260526
   - prometheus-cpp=1.3
   - zlib=1.3
-  - cpp-httplib=0.43
+  - libboost-headers=1.91
+  - simdjson=4.6
+  - libjpeg-turbo=3.2
+  - libpng=1.6
+  - libwebp-base=1.6
+  - libutf8proc=2.11
+  - pcre2=10.47
   - cli11=2.7
   - nlohmann_json=3.12
   - libonnx=1.22

@@ -16,6 +16,12 @@ dependencies:
       - onnxruntime==1.32.*
       - onnxscript==0.7.*
       - openvino==2026.5.*
+      - sentence-transformers==6.3.*
       - timm==1.0.*
       - transformers==5.27.*
-      - tritonclient[grpc]==2.75.*
+      - tritonclient[grpc,http]==2.75.*
+      # Stock clients of the HTTP API, and the Python server that it is timed against.
+      - cohere==7.4.*
+      - langchain-openai==1.8.*
+      - openai==3.76.*
+      - uvicorn[standard]==0.*

@@ -12,6 +12,9 @@ dependencies:
   - onnx=1.21
   - tritonclient=2.46
   - scikit-image=0.26
+  - pillow=12
+  - geventhttpclient=2
+  - python-rapidjson=1
   - grpcurl=1.9
   - pyyaml=6
   - pip
@@ -20,3 +23,4 @@ dependencies:
   - pip:
       - ai-edge-litert==2.3.*
       - onnxruntime==1.32.*
+      - tokenizers==0.23.*

@@ -161,15 +161,23 @@ void Declare(CLI::App& app, ServerOptions& options) {
       ->default_str(options.listen[0])
       ->delimiter(',')
       ->envname(Flags::Variable("--listen"));
+  flags.Text("--http-listen", "HOST:PORT", options.http_listen,
+             "HTTP: inference, embeddings and reranking; off by default");
   flags.Text("--metrics-listen", "HOST:PORT", options.metrics_listen,
              "HTTP: /metrics, /healthz and /readyz");
 
   group("Models");
   flags.Text(
       "--model-repository", "PATH", options.model_repository,
-      "A folder of NAME/VERSION/model.onnx or model.tflite, or one model");
+      "A folder of ONNX files, TFLite files and hub folders, or one of them");
   flags.Text("--model-name", "NAME", options.model_name,
              "The name of a lone model");
+  flags.Text(
+      "--hub-file", "NAME", options.hub_file,
+      "The ONNX file to prefer in a hub folder, such as model_quantized.onnx");
+  flags.Switch("--scaled-jpeg", options.image.scaled_jpeg,
+               "Decode a large JPEG at a fraction of its size; faster, and "
+               "changes pixels a little");
   flags.Switch("--require-models", options.require_models,
                "Exit at start-up if any model fails to load");
   flags.Switch("--allow-model-control", options.allow_model_control,
@@ -190,6 +198,8 @@ void Declare(CLI::App& app, ServerOptions& options) {
                  "How long a free worker waits for a fuller batch");
   flags.Size("--max-tensor-size", executor.limits.max_tensor_bytes, 2040 * kMiB,
              "Of any tensor; by default 256MiB, or half the budget if less");
+  flags.LargeCount("--max-image-pixels", options.image.max_pixels,
+                   "Of one image file");
   flags.LargeCount("--max-work", executor.limits.max_work,
                    "Of a request, in elements or 32 multiply-adds");
   flags.Size(
@@ -217,7 +227,7 @@ void Declare(CLI::App& app, ServerOptions& options) {
 
   group("Connections and lifecycle");
   flags.Count("--max-connections", options.max_connections, 1 << 20,
-              "Open gRPC connections");
+              "Open connections, for gRPC and for HTTP each");
   flags.Duration("--max-connection-age", options.max_connection_age,
                  "Ask clients to reconnect after this; 0 for never");
   flags.Duration("--transfer-timeout", options.transfer_timeout,
@@ -241,7 +251,8 @@ std::variant<ServerOptions, int> ParseFlags(int argc, const char* const* argv) {
   options.executor.threads = UsableCpus(limits);
   options.executor.memory_limit = UsableMemory(limits);
 
-  CLI::App app("A CPU inference server for ONNX and TFLite.", "tensord");
+  CLI::App app("A CPU inference server for ONNX, TFLite and hub folders.",
+               "tensord");
   app.set_version_flag("--version", "tensord " TENSORD_VERSION);
   app.footer(
       "Example: tensord --listen=0.0.0.0:8001 --model-repository=models");

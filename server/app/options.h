@@ -7,7 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "server/frontends/grpc/transport/tls.h"
+#include "server/frontends/common/tls.h"
+#include "server/media/image/image_file.h"
 #include "server/runtime/executor.h"
 #include "server/telemetry/log.h"
 
@@ -15,10 +16,13 @@ namespace tensord {
 
 struct ServerOptions {
   std::vector<std::string> listen = {"127.0.0.1:8001"};
+  std::string http_listen;  // Empty for none.
   std::string metrics_listen = "127.0.0.1:8002";
 
   std::string model_repository;
   std::string model_name;
+  std::string hub_file;
+  media::ImageOptions image;
   bool require_models = false;
   bool allow_model_control = false;
   Clock::duration repository_poll = {};
@@ -26,7 +30,7 @@ struct ServerOptions {
   Executor::Options executor;
   bool shared_memory = false;
 
-  rpc::TlsFiles tls;
+  TlsFiles tls;
   std::string token_file;
 
   int max_connections = 4096;

@@ -1,5 +1,6 @@
 #include "server/app/server.h"
 
+#include <algorithm>
 #include <chrono>
 #include <utility>
 
@@ -13,8 +14,11 @@
 #include "server/frontends/grpc/inference/control.h"
 #include "server/frontends/grpc/inference/infer.h"
 #include "server/frontends/grpc/inference/metadata.h"
+#include "server/frontends/grpc/inference/shared_memory.h"
 #include "server/frontends/grpc/transport/reflection.h"
+#include "server/frontends/http/api/routes.h"
 #include "server/runtime/compiled_model.h"
+#include "server/serving/ensemble/ensemble.h"
 #include "server/telemetry/log.h"
 #include "server/telemetry/process.h"
 #include "tensord/v1/explain.pb.h"
@@ -43,23 +47,18 @@ absl::Status Server::Start() {
     tokens_.emplace(options_.token_file);
     ABSL_RETURN_IF_ERROR(ReloadTokens());
   }
-  Repository::Options repository = {
-      .path = options_.model_repository,
-      .lone_name = options_.model_name,
-      .poll_interval = options_.repository_poll,
-      .compile =
-          [this](std::unique_ptr<const Model> model) {
-            auto compiled = CompiledModel::Create(std::move(model), executor_);
-            ReturnFreePages();
-            return compiled;
-          },
-      .memory = &executor_.model_memory()};
+  Repository::Options repository = {.path = options_.model_repository,
+                                    .lone_name = options_.model_name,
+                                    .poll_interval = options_.repository_poll,
+                                    .load = Loading()};
   ABSL_ASSIGN_OR_RETURN(
       repository_, Repository::Open(std::move(repository), metrics_),
       _.SetPrepend() << "--model-repository=" << options_.model_repository
                      << ": ");
   inference_.emplace(executor_, *repository_, metrics_);
   ABSL_RETURN_IF_ERROR(StartTransport());
+  ABSL_RETURN_IF_ERROR(StartHttp()).SetPrepend()
+      << "--http-listen=" << options_.http_listen << ": ";
   ABSL_RETURN_IF_ERROR(StartProbes()).SetPrepend()
       << "--metrics-listen=" << options_.metrics_listen << ": ";
   return Tick();
@@ -81,8 +80,11 @@ absl::Status Server::Tick() {
   }
   transport_->SetServing(ready());
   transport_->Sweep();
+  if (http_) http_->Sweep();
+  probes_->Sweep();
+  executor_.scheduler().Expire();
   const Clock::time_point now = Clock::now();
-  trimmer_.Tick(now, transport_->activity());
+  trimmer_.Tick(now, transport_->activity() + (http_ ? http_->activity() : 0));
   if (now - secrets_read_ >= 1s) {
     secrets_read_ = now;
     RotateSecrets();
@@ -91,7 +93,11 @@ absl::Status Server::Tick() {
 }
 
 Clock::duration Server::tick_interval() const {
-  return starting() ? 2ms : transport_->sweep_interval();
+  if (starting()) return 2ms;
+  const Clock::duration interval = transport_->sweep_interval();
+  return http_ && http_->open_requests() > 0
+             ? std::min<Clock::duration>(interval, 50ms)
+             : interval;
 }
 
 void Server::Unready() {
@@ -102,10 +108,12 @@ void Server::Unready() {
 void Server::Drain() {
   executor_.scheduler().StopDelaying();
   transport_->Drain();
+  if (http_) http_->Drain();
 }
 
 bool Server::IsDrained() const {
-  return transport_->IsDrained() && UndeliveredBytes() == 0;
+  return transport_->IsDrained() && (!http_ || http_->IsDrained()) &&
+         UndeliveredBytes() == 0;
 }
 
 bool Server::live() {
@@ -113,18 +121,44 @@ bool Server::live() {
          executor_.scheduler().stalled_for() < options_.stall_timeout;
 }
 
+protocol::ServerState Server::State() {
+  return {[this] { return live(); }, [this] { return ready(); },
+          options_.shared_memory};
+}
+
+LoadOptions Server::Loading() {
+  const auto compile = [this](std::unique_ptr<const Model> model) {
+    auto compiled = CompiledModel::Create(std::move(model), executor_);
+    ReturnFreePages();
+    return compiled;
+  };
+  const auto assemble = [this](const inference::ModelConfig& config,
+                               const Repository& repository) {
+    return MakeEnsemble(config, repository, executor_);
+  };
+  return {&executor_, compile, assemble, options_.image, options_.hub_file};
+}
+
+http::Routes Server::Routes() {
+  http::Routes routes;
+  http::AddInferRoutes(*inference_, shared_memory_, routes);
+  http::AddEmbeddingRoutes(*inference_, routes);
+  http::AddRerankRoutes(*inference_, routes);
+  http::AddMetadataRoutes(*inference_, State(), routes);
+  http::AddControlRoutes(*repository_, options_.allow_model_control, routes);
+  http::AddSharedMemoryRoutes(shared_memory_, routes);
+  http::AddProbeRoutes(metrics_, State(), routes);
+  return routes;
+}
+
 rpc::Methods Server::Methods() {
   rpc::Methods methods;
   native_.AddMethods(methods);
-  shared_memory_.AddMethods(methods);
+  rpc::oip::AddSharedMemoryMethods(shared_memory_, methods);
   rpc::oip::AddInferMethods(*inference_, shared_memory_, methods);
   rpc::oip::AddControlMethods(*repository_, options_.allow_model_control,
                               methods);
-  rpc::oip::AddMetadataMethods(
-      *inference_,
-      {[this] { return live(); }, [this] { return ready(); },
-       options_.shared_memory},
-      methods);
+  rpc::oip::AddMetadataMethods(*inference_, State(), methods);
   rpc::AddReflection({v1::RunRequest::descriptor()->file(),
                       inference::ModelInferRequest::descriptor()->file(),
                       v1::ExplainModelResponse::descriptor()->file()},
@@ -134,7 +168,8 @@ rpc::Methods Server::Methods() {
 
 absl::Status Server::StartTransport() {
   if (!options_.tls.certificate.empty()) {
-    ABSL_RETURN_IF_ERROR(tls_.emplace(options_.tls).Reload());
+    ABSL_RETURN_IF_ERROR(
+        tls_.emplace(options_.tls, TlsCredentials::Protocol::kHttp2).Reload());
   }
   const auto cancel = [this](Cancellation& cancellation) {
     executor_.Cancel(cancellation);
@@ -153,16 +188,45 @@ absl::Status Server::StartTransport() {
   return Listen(options_, *transport_);
 }
 
+absl::Status Server::StartHttp() {
+  if (options_.http_listen.empty()) return absl::OkStatus();
+  if (tls_) {
+    ABSL_RETURN_IF_ERROR(
+        http_tls_.emplace(options_.tls, TlsCredentials::Protocol::kHttp1)
+            .Reload());
+  }
+  const http::Options http = {.workers = options_.executor.threads,
+                              .max_connections = options_.max_connections,
+                              .max_body_bytes = MaxMessageBytes(options_),
+                              .transfer_timeout = options_.transfer_timeout,
+                              .max_connection_age = options_.max_connection_age,
+                              .tls = http_tls_ ? &*http_tls_ : nullptr,
+                              .tokens = tokens_ ? &*tokens_ : nullptr,
+                              .cancel = [this](Cancellation& cancellation) {
+                                executor_.Cancel(cancellation);
+                              }};
+  http_.emplace(Routes(), http,
+                http::Memory{executor_.budget(), executor_.buffers()});
+  metrics_.Export("tensord_http_connections", "Open HTTP connections.",
+                  [this] { return http_->connections(); });
+  metrics_.Export("tensord_http_requests_open",
+                  "HTTP requests being received, run or answered.",
+                  [this] { return http_->open_requests(); });
+  ABSL_ASSIGN_OR_RETURN(const Address address,
+                        Listen(options_.http_listen, *http_));
+  LOG(INFO) << "serving HTTP on " << address.ToString();
+  WarnIfOpen(options_, address);
+  return absl::OkStatus();
+}
+
 absl::Status Server::StartProbes() {
-  ABSL_ASSIGN_OR_RETURN(Address address,
-                        Address::Parse(options_.metrics_listen));
-  if (address.is_unix()) return absl::InvalidArgumentError("not HOST:PORT");
-  ABSL_ASSIGN_OR_RETURN(
-      probes_, ProbeServer::Start(
-                   address.host, address.port,
-                   {[this] { return metrics_.Scrape(); },
-                    [this] { return live(); }, [this] { return ready(); }}));
-  address.port = probes_->port();
+  http::Routes routes;
+  http::AddProbeRoutes(metrics_, State(), routes);
+  probes_.emplace(std::move(routes),
+                  http::Options{.max_connections = 256, .transfer_timeout = 2s},
+                  http::Memory{probe_budget_, executor_.buffers()});
+  ABSL_ASSIGN_OR_RETURN(const Address address,
+                        Listen(options_.metrics_listen, *probes_));
   LOG(INFO) << "serving metrics and probes on http://" << address.ToString();
   return absl::OkStatus();
 }
@@ -181,6 +245,7 @@ void Server::RotateSecrets() {
   };
   if (tokens_) report(ReloadTokens(), token_status_, "tokens");
   if (tls_) report(tls_->Reload(), tls_status_, "certificates");
+  if (http_tls_) http_tls_->Reload().IgnoreError();  // It has the same files.
 }
 
 }  // namespace tensord

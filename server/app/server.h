@@ -10,15 +10,16 @@
 #include "absl/status/status.h"
 #include "server/app/heap.h"
 #include "server/app/options.h"
-#include "server/frontends/grpc/inference/shared_memory.h"
 #include "server/frontends/grpc/native/service.h"
 #include "server/frontends/grpc/transport/transport.h"
+#include "server/frontends/http/transport/transport.h"
+#include "server/frontends/protocol/queries.h"
+#include "server/frontends/protocol/shared_memory.h"
 #include "server/runtime/executor.h"
 #include "server/serving/access/tokens.h"
 #include "server/serving/inference/service.h"
 #include "server/serving/repository/repository.h"
 #include "server/telemetry/metrics.h"
-#include "server/telemetry/probes.h"
 
 namespace tensord {
 
@@ -53,8 +54,12 @@ class Server {
   bool starting() const { return phase_ == Phase::kStarting; }
   bool live();
   bool ready() { return phase_ == Phase::kServing && live(); }
+  protocol::ServerState State();
+  LoadOptions Loading();
   rpc::Methods Methods();
+  http::Routes Routes();
   absl::Status StartTransport();
+  absl::Status StartHttp();
   absl::Status StartProbes();
   absl::Status ReloadTokens();
   void RotateSecrets();
@@ -72,11 +77,16 @@ class Server {
   std::unique_ptr<Repository> repository_;
   std::optional<InferenceService> inference_;
   std::optional<Tokens> tokens_;
-  std::optional<rpc::TlsCredentials> tls_;
+  std::optional<TlsCredentials> tls_;
+  std::optional<TlsCredentials> http_tls_;
   rpc::native::Service native_;
-  rpc::oip::SharedMemory shared_memory_;
+  protocol::SharedMemory shared_memory_;
   std::optional<rpc::Transport> transport_;
-  std::unique_ptr<ProbeServer> probes_;
+  std::optional<http::Transport> http_;
+
+  // Probes are answered however full the other two are.
+  MemoryBudget probe_budget_{1 << 20};
+  std::optional<http::Transport> probes_;
 };
 
 }  // namespace tensord

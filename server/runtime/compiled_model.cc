@@ -45,7 +45,7 @@ absl::StatusOr<std::string> PlanKey(
   key.push_back(static_cast<char>(outputs.size()));
   for (const int port : outputs) key.push_back(static_cast<char>(port));
   for (int i = 0; i < std::ssize(inputs); ++i) {
-    const auto& [port, type] = inputs[i];
+    const auto& [port, type, strings] = inputs[i];
     key.push_back(static_cast<char>(port));
     key.push_back(static_cast<char>(type.rank()));
     AppendBytes<int64_t>(type.shape, key);
@@ -129,7 +129,7 @@ class CompiledModel::ModelRecipe final : public Recipe {
     const std::vector<Port>& ports = owner_->signature().inputs;
     std::vector<std::optional<Value>> values(ports.size());
     for (int i = 0; i < std::ssize(inputs_); ++i) {
-      const auto& [port, type] = inputs_[i];
+      const auto& [port, type, strings] = inputs_[i];
       ABSL_ASSIGN_OR_RETURN(
           values[port],
           builder.AddInput(type,
@@ -165,6 +165,14 @@ CompiledModel::~CompiledModel() { executor_.plans().Forget(key_prefix_); }
 
 // If every guess is wrong, the first request does this work.
 absl::Status CompiledModel::WarmUp() const {
+  std::vector<StepTask::Input> example;
+  for (TensorType& type : model_->ExampleInputs()) {
+    example.push_back({static_cast<int>(example.size()), std::move(type)});
+  }
+  if (!example.empty()) {
+    return executor_.plans().Prepare(
+        ModelRecipe::ForWarmUp(*this, std::move(example)));
+  }
   for (std::vector<StepTask::Input>& inputs : LikelyInputs(signature())) {
     const ModelRecipe recipe = ModelRecipe::ForWarmUp(*this, std::move(inputs));
     if (executor_.plans().Prepare(recipe).ok()) break;

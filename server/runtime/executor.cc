@@ -25,6 +25,8 @@ std::vector<StageReport> Report(const Plan& plan,
   return reports;
 }
 
+constexpr int64_t kLobbyShare = 4;
+
 MemoryShares SharesOf(const Executor::Options& options) {
   return {options.memory_limit, options.memory_budget};
 }
@@ -69,6 +71,7 @@ class Executor::Execution final : public Job {
     return task_->cancellation();
   }
 
+  Urgency urgency() const override { return task_->urgency(); }
   LayerWeights weights() const override {
     return {plan_->model(), plan_->layer_bytes()};
   }
@@ -104,12 +107,7 @@ class Executor::Execution final : public Job {
 
  private:
   absl::StatusOr<HeldBuffer> Allocate(int64_t bytes) {
-    Buffer buffer = executor_.buffers_.Take(bytes);
-    if (buffer == nullptr) {
-      return absl::UnavailableError(absl::StrCat(
-          "memory: the system would not give ", bytes, " bytes; try again"));
-    }
-    return HeldBuffer{reservation_.Split(bytes), std::move(buffer)};
+    return executor_.buffers_.Take(reservation_.Split(bytes));
   }
 
   absl::Status AddTensor(const TensorType& type, std::byte* in_place,
@@ -191,6 +189,7 @@ Executor::Executor(const Options& options, Metrics& metrics)
     : options_(options),
       metrics_(metrics),
       budget_(options.memory_budget),
+      lobby_(options.memory_budget / kLobbyShare),
       buffers_(options.memory_budget),
       model_memory_(SharesOf(options).ForModels(),
                     std::bind_front(&Executor::MakeRoomForModels, this)),
@@ -225,9 +224,15 @@ void Executor::Admit(std::shared_ptr<const Plan> plan,
   jobs.push_back(std::move(execution));
 }
 
+absl::StatusOr<HeldBuffer> Executor::Allocate(int64_t bytes) {
+  ABSL_ASSIGN_OR_RETURN(Reservation reservation, budget_.Reserve(bytes));
+  return buffers_.Take(std::move(reservation));
+}
+
 void Executor::MakeRoomForModels(int64_t bytes) {
   const int64_t budget = SharesOf(options_).BudgetBeside(bytes);
   budget_.set_capacity(budget);
+  lobby_.set_capacity(budget / kLobbyShare);
   buffers_.SetLimit(budget);
 }
 

@@ -52,10 +52,17 @@ class Executor {
     plans_.Cancel(cancellation);
   }
 
+  // A buffer, with its share of the budget. Fails as MemoryBudget::Reserve().
+  absl::StatusOr<HeldBuffer> Allocate(int64_t bytes);
+
+  int threads() const { return options_.threads; }
   const Limits& limits() const { return options_.limits; }
   PlanProvider& plans() { return plans_; }
   Scheduler& scheduler() { return scheduler_; }
   MemoryBudget& budget() { return budget_; }
+  // Counts, a second time, the inputs of requests that will need more memory as
+  // they go. It is a quarter of the budget, so that they leave each other room.
+  MemoryBudget& lobby() { return lobby_; }
   BufferPool& buffers() { return buffers_; }
 
   // The budget shrinks and grows with what this holds.
@@ -70,6 +77,7 @@ class Executor {
   const Options options_;
   Metrics& metrics_;
   MemoryBudget budget_;
+  MemoryBudget lobby_;
   BufferPool buffers_;
   ModelMemory model_memory_;
   PlanProvider plans_;

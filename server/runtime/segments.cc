@@ -106,6 +106,7 @@ class SegmentTask final : public Task {
     return request().cancellation();
   }
 
+  Urgency urgency() const override { return request().urgency(); }
   int64_t message_bytes() const override {
     return is_first() ? request().message_bytes() : request().header_bytes();
   }

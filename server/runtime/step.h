@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "absl/types/span.h"
@@ -15,12 +17,24 @@
 
 namespace tensord {
 
+// How a step that takes text should read it.
+struct TextOptions {
+  bool operator==(const TextOptions&) const = default;
+
+  bool truncate = true;          // Else text over the model's limit is refused.
+  std::string_view prompt_name;  // Empty for the model's default.
+  std::optional<int64_t> max_pair_tokens;  // Of the second text of a pair.
+};
+
 // A task whose tensors are bound to the ports of a step's signature.
 class StepTask : public Task {
  public:
   struct Input {
     int port;
     TensorType type;  // Valid, and agrees with the port.
+    // If it is a tensor of strings, its shape. `type` is then uint8[n], for the
+    // bytes as server/runtime/strings.h describes them.
+    std::optional<Dims> strings;
   };
 
   // In the order of the ports. Only optional ones may be missing.
@@ -28,6 +42,8 @@ class StepTask : public Task {
 
   // The port of each output that is wanted.
   virtual absl::Span<const int> outputs() const = 0;
+
+  virtual TextOptions text_options() const { return {}; }
 
   // The part of message_bytes() that it holds until it is finished.
   virtual int64_t header_bytes() const { return 0; }

@@ -45,6 +45,9 @@ struct Result {
   Clock::duration queued = {};
   Clock::duration computing = {};
   Dispatch dispatch;
+
+  int64_t images = 0;  // That were decoded for it.
+  int64_t tokens = 0;  // That its texts came to.
 };
 
 // Its methods are called by one thread at a time, in the order given here.
@@ -54,6 +57,7 @@ class Task {
 
   virtual Goal goal() const = 0;
   virtual const Cancellation& cancellation() const = 0;
+  virtual Urgency urgency() const { return {}; }
 
   // The message that brought it, which it pins until ReadInputs(). The tasks of
   // one message give the same reservation.

@@ -3,6 +3,3 @@ tensord_library(base
   absl::log_sink_registry absl::statusor absl::strings absl::synchronization
   absl::time nlohmann_json::nlohmann_json prometheus-cpp::core)
 
-# The target itself would compile in TLS and compression, which probes lack.
-target_include_directories(server_telemetry SYSTEM PRIVATE
-  $<TARGET_PROPERTY:httplib::httplib,INTERFACE_INCLUDE_DIRECTORIES>)

@@ -90,6 +90,12 @@ std::string Metrics::Scrape() {
                      "Time spent waiting for a worker.", MetricType::Histogram};
   MetricFamily compute{"tensord_compute_duration_seconds",
                        "Time spent in kernels.", MetricType::Histogram};
+  MetricFamily images{"tensord_images_total",
+                      "Image files decoded for answered requests.",
+                      MetricType::Counter};
+  MetricFamily tokens{"tensord_tokens_total",
+                      "Tokens in the texts of answered requests.",
+                      MetricType::Counter};
   for (const auto& [names, weak] : requests) {
     const std::shared_ptr<RequestMetrics> series = weak.lock();
     if (series == nullptr) continue;
@@ -97,6 +103,8 @@ std::string Metrics::Scrape() {
     Add(duration, labels, series->duration_);
     Add(queue, labels, series->queue_);
     Add(compute, labels, series->compute_);
+    if (series->images_ > 0) Add(images, labels, series->images_);
+    if (series->tokens_ > 0) Add(tokens, labels, series->tokens_);
     for (size_t i = 0; i < series->by_code_.size(); ++i) {
       const auto code = static_cast<absl::StatusCode>(i);
       // These two start at 0, so that rate() sees their first rise.
@@ -118,8 +126,8 @@ std::string Metrics::Scrape() {
     Add(runs, {{"implementation", name}}, count);
   }
 
-  std::vector<MetricFamily> families = {total,   duration, queue,
-                                        compute, batches,  runs};
+  std::vector<MetricFamily> families = {total,  duration, queue,   compute,
+                                        images, tokens,   batches, runs};
   for (const auto& [name, help, read] : exported) {
     families.push_back(
         {name, help,

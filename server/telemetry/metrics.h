@@ -34,11 +34,18 @@ class RequestMetrics {
 
   // Once for each request that reached its kernels.
   void Ran(Seconds queued, Seconds computed);
+  // What the files and texts of such a request came to.
+  void Read(int64_t images, int64_t tokens) {
+    images_ += images;
+    tokens_ += tokens;
+  }
 
  private:
   friend class Metrics;
 
   std::array<std::atomic<int64_t>, 17> by_code_ = {};
+  std::atomic<int64_t> images_ = 0;
+  std::atomic<int64_t> tokens_ = 0;
   prometheus::Histogram duration_;
   prometheus::Histogram queue_;
   prometheus::Histogram compute_;

@@ -52,8 +52,8 @@ class Services {
     const auto compile = [this](std::unique_ptr<const Model> model) {
       return CompiledModel::Create(std::move(model), executor_);
     };
-    repository_ =
-        *Repository::Open({.path = MODELS, .compile = compile}, metrics_);
+    repository_ = *Repository::Open(
+        {.path = MODELS, .load = {&executor_, compile}}, metrics_);
     while (!repository_->started()) std::this_thread::yield();
     native_.AddMethods(methods_);
     inference_.emplace(executor_, *repository_, metrics_);
@@ -85,7 +85,7 @@ class Services {
   std::unique_ptr<Repository> repository_;
   std::optional<InferenceService> inference_;
   native::Service native_{executor_, metrics_};
-  oip::SharedMemory shared_memory_{false, metrics_};
+  protocol::SharedMemory shared_memory_{false, metrics_};
   Methods methods_;
 };
 

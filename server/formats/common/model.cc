@@ -1,10 +1,19 @@
 #include "server/formats/common/model.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 
 namespace tensord {
+
+bool Port::Takes(const TensorType& type) const {
+  const auto fits = [](int64_t length, int64_t wanted) {
+    return wanted == kAnyLength || length == wanted;
+  };
+  return type.dtype == dtype &&
+         (!shape || std::ranges::equal(type.shape, *shape, fits));
+}
 
 Graph Segment::Finish(GraphBuilder builder) && {
   Graph graph = std::move(builder).Finish(std::move(outputs));

@@ -15,6 +15,7 @@
 #include "kernels/core/tensor_type.h"
 #include "server/formats/common/outline.h"
 #include "server/graph/ir/builder.h"
+#include "server/media/image/pixels.h"
 
 namespace tensord {
 
@@ -30,6 +31,27 @@ struct Port {
 
   // An input that the model has a default for.
   bool optional = false;
+
+  enum class Content {
+    kNumbers,
+    kText,           // Strings of UTF-8. For it and the next, `dtype` is uint8.
+    kFiles,          // Strings of any bytes.
+    kPixelsOrFiles,  // Image files may stand in for its last three axes.
+  };
+  Content content = Content::kNumbers;
+  // Whether `type` has its element type, its rank and each of its fixed
+  // lengths.
+  bool Takes(const TensorType& type) const;
+
+  bool is_strings() const {
+    return content == Content::kText || content == Content::kFiles;
+  }
+
+  // Set if callers send an image file, and the model takes its pixels.
+  std::optional<media::PixelFormat> decoder;
+
+  // The names of an output's classes, by index. May be null.
+  std::shared_ptr<const std::vector<std::string>> labels;
 };
 
 struct Signature {
@@ -63,6 +85,10 @@ class Model {
 
   // Has been charged for the model's files. Null if nobody counts.
   MemoryAccount* account() const { return account_.get(); }
+  // For a model that is built around this one.
+  const std::shared_ptr<MemoryAccount>& shared_account() const {
+    return account_;
+  }
 
   // Adds the model's operations to `builder` and returns a value for each
   // output. There is an entry of `inputs` for each input, which agrees with its
@@ -79,17 +105,21 @@ class Model {
       const Cut& after, absl::Span<const std::optional<Value>> inputs,
       absl::Span<const int> wanted, GraphBuilder& builder) const;
 
+  // The type of each input in a usual request, if that is known. A model that
+  // cannot be built for them does not load.
+  virtual std::vector<TensorType> ExampleInputs() const { return {}; }
+
   // For TryModel(). The model must outlive it. An empty one passes any trial.
   virtual formats::Outline MakeOutline() const { return {}; }
 
  protected:
   explicit Model(Signature signature,
-                 std::unique_ptr<MemoryAccount> account = nullptr)
+                 std::shared_ptr<MemoryAccount> account = nullptr)
       : signature_(std::move(signature)), account_(std::move(account)) {}
 
  private:
   Signature signature_;
-  std::unique_ptr<MemoryAccount> account_;
+  std::shared_ptr<MemoryAccount> account_;
 };
 
 }  // namespace tensord

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "base/status.h"
 #include "kernels/matmul/matmul.h"
 #include "kernels/transpose/transpose.h"
 #include "server/formats/common/errors.h"
@@ -51,6 +52,27 @@ Expr MatMul(const Emitter& emit, const Expr& a, const Expr& b) {
       emit.Add(MatMulSpec{}, {left.rank() == 1 ? Unsqueeze(emit, a, {0}) : a,
                               right.rank() == 1 ? Unsqueeze(emit, b, {1}) : b});
   return Squeeze(emit, product, added);
+}
+
+Expr SplitHeads(const Emitter& emit, std::string_view field, const Expr& x,
+                int64_t heads) {
+  ABSL_ASSIGN_OR_RETURN(const TensorType type, emit.TypeOf(x));
+  const Dims& shape = type.shape;
+  if (type.rank() != 3 || heads < 1 || shape[2] % heads != 0) {
+    return Invalid(field, ": ", ToString(type),
+                   " is not [batch, tokens, width] with room for ", heads,
+                   " equal heads");
+  }
+  return emit.Add(
+      TransposeSpec{{0, 2, 1, 3}},
+      {emit.Reshape(x, {shape[0], shape[1], heads, shape[2] / heads})});
+}
+
+Expr JoinHeads(const Emitter& emit, const Expr& x) {
+  ABSL_ASSIGN_OR_RETURN(const TensorType type, emit.TypeOf(x));
+  const Dims& shape = type.shape;
+  return emit.Reshape(emit.Add(TransposeSpec{{0, 2, 1, 3}}, {x}),
+                      {shape[0], shape[2], shape[1] * shape[3]});
 }
 
 Expr Conv(const Emitter& emit, const Expr& x, const Expr& filter, ConvSpec spec,

@@ -4,6 +4,8 @@
 #ifndef TENSORD_SERVER_FORMATS_COMMON_PRODUCTS_H_
 #define TENSORD_SERVER_FORMATS_COMMON_PRODUCTS_H_
 
+#include <string_view>
+
 #include "kernels/conv/conv.h"
 #include "server/formats/common/emitter.h"
 
@@ -19,6 +21,12 @@ Expr TransposeMatrices(const Emitter& emit, const Expr& x);
 
 // As in NumPy, where a vector stands for a row or a column.
 Expr MatMul(const Emitter& emit, const Expr& a, const Expr& b);
+
+// Between [batch, tokens, heads * depth] and [batch, heads, tokens, depth].
+// Errors start with `field`.
+Expr SplitHeads(const Emitter& emit, std::string_view field, const Expr& x,
+                int64_t heads);
+Expr JoinHeads(const Emitter& emit, const Expr& x);
 
 // The two kinds of "same" give length / stride outputs, rounded up, and put an
 // odd cell of padding at the end or at the beginning.

@@ -25,27 +25,6 @@ Expr RepeatHeads(const Emitter& emit, const Expr& x, int64_t heads) {
 
 }  // namespace
 
-Expr SplitHeads(const Emitter& emit, std::string_view field, const Expr& x,
-                int64_t heads) {
-  ABSL_ASSIGN_OR_RETURN(const TensorType type, emit.TypeOf(x));
-  const Dims& shape = type.shape;
-  if (type.rank() != 3 || heads < 1 || shape[2] % heads != 0) {
-    return Invalid(field, ": ", ToString(type),
-                   " is not [batch, tokens, width] with room for ", heads,
-                   " equal heads");
-  }
-  return emit.Add(
-      TransposeSpec{{0, 2, 1, 3}},
-      {emit.Reshape(x, {shape[0], shape[1], heads, shape[2] / heads})});
-}
-
-Expr JoinHeads(const Emitter& emit, const Expr& x) {
-  ABSL_ASSIGN_OR_RETURN(const TensorType type, emit.TypeOf(x));
-  const Dims& shape = type.shape;
-  return emit.Reshape(emit.Add(TransposeSpec{{0, 2, 1, 3}}, {x}),
-                      {shape[0], shape[2], shape[1] * shape[3]});
-}
-
 absl::StatusOr<Heads> Heads::Create(const NodeContext& context,
                                     const Expr& query, const Expr& key,
                                     const Expr& value) {

@@ -8,15 +8,10 @@
 #include <optional>
 #include <string_view>
 
+#include "server/formats/common/products.h"
 #include "server/formats/onnx/node_context.h"
 
 namespace tensord::formats::onnx_format {
-
-// Between [batch, tokens, heads * depth] and [batch, heads, tokens, depth].
-// Errors start with `field`.
-Expr SplitHeads(const Emitter& emit, std::string_view field, const Expr& x,
-                int64_t heads);
-Expr JoinHeads(const Emitter& emit, const Expr& x);
 
 // Attention, a step at a time, so that an operator can put its own in between.
 class Heads {

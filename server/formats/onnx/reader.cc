@@ -1,5 +1,6 @@
 #include "server/formats/onnx/reader.h"
 
+#include <map>
 #include <string>
 #include <utility>
 
@@ -7,6 +8,7 @@
 #include "server/formats/common/file.h"
 #include "server/formats/common/ports.h"
 #include "server/formats/onnx/functions.h"
+#include "server/formats/onnx/image_decoder.h"
 #include "server/formats/onnx/lower.h"
 #include "server/formats/onnx/outline.h"
 #include "server/formats/onnx/parse.h"
@@ -80,11 +82,18 @@ absl::StatusOr<std::unique_ptr<const Model>> Read(
   ABSL_ASSIGN_OR_RETURN(const SkippedFields skipped,
                         Parse(file, account.get(), model));
   ABSL_RETURN_IF_ERROR(InlineFunctions(model));
+  std::map<std::string, media::PixelFormat> decoders;
+  if (model.has_graph()) {
+    ABSL_ASSIGN_OR_RETURN(decoders, HoistImageDecoders(*model.mutable_graph()));
+  }
   ABSL_ASSIGN_OR_RETURN(const int opset, CheckSupport(model));
   TensorProtoReader tensors(file, skipped, account.get());
   ABSL_RETURN_IF_ERROR(tensors.Expect(model.graph()));
   ABSL_ASSIGN_OR_RETURN(Translation translation,
                         Translate(model, opset, tensors));
+  for (Port& port : translation.signature.inputs) {
+    if (decoders.contains(port.name)) port.decoder = decoders.at(port.name);
+  }
   return std::make_unique<OnnxModel>(std::move(translation),
                                      std::move(account));
 }

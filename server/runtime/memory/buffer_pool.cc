@@ -5,8 +5,11 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <utility>
 
+#include "absl/strings/str_cat.h"
 #include "kernels/core/shape.h"
+#include "server/runtime/memory/held_buffer.h"
 
 namespace tensord {
 namespace {
@@ -84,6 +87,16 @@ Buffer BufferPool::Take(int64_t bytes) {
     taken_bytes_ -= capacity;
   }
   return buffer;
+}
+
+absl::StatusOr<HeldBuffer> BufferPool::Take(Reservation reservation) {
+  Buffer buffer = Take(reservation.bytes());
+  if (buffer == nullptr) {
+    return absl::UnavailableError(
+        absl::StrCat("memory: the system would not give ", reservation.bytes(),
+                     " bytes; try again"));
+  }
+  return HeldBuffer{std::move(reservation), std::move(buffer)};
 }
 
 void BufferPool::Trim() {

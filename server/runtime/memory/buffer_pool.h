@@ -9,11 +9,14 @@
 #include <memory>
 
 #include "absl/base/thread_annotations.h"
+#include "absl/status/statusor.h"
+#include "base/memory_budget.h"
 #include "base/std_mutex.h"
 
 namespace tensord {
 
 class BufferPool;
+struct HeldBuffer;
 
 struct ReturnToPool {
   BufferPool* pool = nullptr;  // Null for a small buffer, which malloc gave.
@@ -37,6 +40,8 @@ class BufferPool {
 
   // Null if the system has no memory to give.
   Buffer Take(int64_t bytes);
+  // One of the size of `reservation`, or UNAVAILABLE.
+  absl::StatusOr<HeldBuffer> Take(Reservation reservation);
 
   // Gives the system back the buffers that have lain unused since the last
   // call.

@@ -32,7 +32,9 @@ constexpr int kMaxLookahead = 256;
 }  // namespace
 
 void BatchQueue::Push(std::unique_ptr<Job> job, Clock::time_point now) {
-  const Clock::time_point turn = now + Handicap(job->cost());
+  const Urgency urgency = job->urgency();
+  const Turn turn = {urgency.priority,
+                     urgency.since.value_or(now) + Handicap(job->cost())};
   waiting_.emplace(turn, Waiting{std::move(job), now});
 }
 
@@ -96,9 +98,18 @@ BatchQueue::Decision BatchQueue::Pop(int free_workers, Clock::time_point now) {
 }
 
 Jobs BatchQueue::Remove(const Cancellation& cancellation) {
+  return RemoveIf(
+      [&](const Job& job) { return &job.cancellation() == &cancellation; });
+}
+
+Jobs BatchQueue::RemoveExpired(Clock::time_point now) {
+  return RemoveIf([&](const Job& job) { return job.urgency().deadline < now; });
+}
+
+Jobs BatchQueue::RemoveIf(absl::FunctionRef<bool(const Job&)> leaves) {
   Jobs removed;
   for (auto entry = waiting_.begin(); entry != waiting_.end();) {
-    if (&entry->second.job->cancellation() == &cancellation) {
+    if (leaves(*entry->second.job)) {
       removed.push_back(std::move(entry->second.job));
       entry = waiting_.erase(entry);
     } else {

@@ -7,7 +7,9 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <utility>
 
+#include "absl/functional/function_ref.h"
 #include "server/runtime/scheduler/job.h"
 
 namespace tensord {
@@ -31,6 +33,8 @@ struct BatchOptions {
 // small job overtakes a large one, but only for a bounded time: about as long
 // as the large one will take to run, and up to 70 ms more.
 //
+// That holds among jobs of one priority. A more urgent one always goes first.
+//
 // A job that mostly fetches weights takes others of its model along, wherever
 // they stand in the queue.
 class BatchQueue {
@@ -52,11 +56,14 @@ class BatchQueue {
   // What one of `free_workers` should run now.
   Decision Pop(int free_workers, Clock::time_point now);
 
-  // The cost of the job whose turn is next. The queue must not be empty.
-  int64_t next_cost() const { return waiting_.begin()->second.job->cost(); }
+  // The job whose turn is next. The queue must not be empty.
+  const Job& next() const { return *waiting_.begin()->second.job; }
 
   // Takes out the jobs that share `cancellation`.
   Jobs Remove(const Cancellation& cancellation);
+
+  // Takes out the jobs whose deadlines have passed.
+  Jobs RemoveExpired(Clock::time_point now);
 
   // From now on, nobody waits for a fuller batch.
   void StopDelaying() { options_.max_delay = {}; }
@@ -69,8 +76,12 @@ class BatchQueue {
     Clock::time_point arrival;
   };
 
+  using Turn = std::pair<uint64_t, Clock::time_point>;  // The priority first.
+
+  Jobs RemoveIf(absl::FunctionRef<bool(const Job&)> leaves);
+
   BatchOptions options_;
-  std::multimap<Clock::time_point, Waiting> waiting_;
+  std::multimap<Turn, Waiting> waiting_;
   Clock::time_point last_arrival_;
 };
 

@@ -5,7 +5,9 @@
 
 #include <atomic>
 #include <cstdint>
+#include <limits>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "absl/status/status.h"
@@ -17,6 +19,17 @@ namespace tensord {
 // Shared by the jobs of one call, and outlives them. See Scheduler::Cancel().
 struct Cancellation {
   std::atomic<bool> requested = false;
+};
+
+// Where a job stands in the queue, and for how long.
+struct Urgency {
+  static constexpr uint64_t kUnranked = std::numeric_limits<uint64_t>::max();
+
+  uint64_t priority = kUnranked;  // The lowest number goes first.
+  // It fails with DEADLINE_EXCEEDED unless it has started by then.
+  Clock::time_point deadline = Clock::time_point::max();
+  // For a job that carries on from another, when that one was queued.
+  std::optional<Clock::time_point> since;
 };
 
 // The weights that a job's layers read.
@@ -48,6 +61,7 @@ class Job {
   virtual bool is_errand() const { return false; }
 
   virtual LayerWeights weights() const { return {}; }
+  virtual Urgency urgency() const { return {}; }
 
   // Runs up to the end of its next layer, if it has layers, or else to its own.
   virtual bool Advance(ThreadPool& pool, Dispatch dispatch) = 0;

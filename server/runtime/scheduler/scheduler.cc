@@ -31,6 +31,26 @@ constexpr std::chrono::microseconds kLastTaskWait(30);
 // take about as long as waking a thread.
 constexpr std::chrono::microseconds kNextSplitWait(150);
 
+absl::Status Expired() {
+  return absl::DeadlineExceededError(
+      "timeout: it passed while the request waited for a worker");
+}
+
+// Abandons the jobs that are too late, and returns the others.
+absl::Span<std::unique_ptr<Job>> WithoutExpired(
+    absl::Span<std::unique_ptr<Job>> batch) {
+  size_t kept = 0;
+  for (std::unique_ptr<Job>& job : batch) {
+    const Clock::time_point deadline = job->urgency().deadline;
+    if (deadline == kNever || Clock::now() <= deadline) {
+      std::swap(batch[kept++], job);
+    } else {
+      std::exchange(job, nullptr)->Abandon(Expired());
+    }
+  }
+  return batch.first(kept);
+}
+
 }  // namespace
 
 // A ParallelFor() in progress. It lives on its caller's stack.
@@ -129,6 +149,16 @@ void Scheduler::Cancel(Cancellation& cancellation) {
   for (const std::unique_ptr<Job>& job : removed) job->Abandon(Cancelled());
 }
 
+void Scheduler::Expire() {
+  Jobs removed;
+  {
+    const StdLock lock(mutex_);
+    removed = queue_.RemoveExpired(Clock::now());
+    CountQueued();
+  }
+  for (const std::unique_ptr<Job>& job : removed) job->Abandon(Expired());
+}
+
 void Scheduler::StopDelaying() {
   const StdLock lock(mutex_);
   queue_.StopDelaying();
@@ -155,6 +185,8 @@ bool Scheduler::AreTiny(const Jobs& jobs) const {
 
 void Scheduler::RunBatch(absl::Span<std::unique_ptr<Job>> batch,
                          ThreadPool& pool, bool gives_way) {
+  batch = WithoutExpired(batch);
+  if (batch.empty()) return;
   const void* model = batch[0]->weights().model;
   const Dispatch dispatch = {
       static_cast<int>(batch.size()),
@@ -172,6 +204,7 @@ void Scheduler::RunInTurns(absl::Span<std::unique_ptr<Job>> jobs,
                            Dispatch dispatch, ThreadPool& pool,
                            bool gives_way) {
   const int64_t cost = jobs[0]->cost();
+  const uint64_t priority = jobs[0]->urgency().priority;
   std::optional<Clock::time_point>
       even;  // When its own time will match what it gave.
   for (size_t left = jobs.size(); left > 0;) {
@@ -187,19 +220,22 @@ void Scheduler::RunInTurns(absl::Span<std::unique_ptr<Job>> jobs,
     }
     if (left == 0 || backlog_ == 0 || !gives_way) continue;
     if (const Clock::time_point start = Clock::now(); start >= even) {
-      RunShorterJobs(cost);
+      RunShorterJobs(cost, priority);
       const Clock::time_point end = Clock::now();
       even = end + (end - start);
     }
   }
 }
 
-void Scheduler::RunShorterJobs(int64_t cost) {
+void Scheduler::RunShorterJobs(int64_t cost, uint64_t priority) {
   const int64_t most = cost / kGivingWayRatio;
   StdLock lock(mutex_);
   if (free_workers_ > 0) return;
   const bool plans = errands_.size() > 0 && kErrandCost <= most;
-  if (!plans && (queue_.size() == 0 || queue_.next_cost() > most)) return;
+  if (!plans && (queue_.size() == 0 || queue_.next().cost() > most ||
+                 queue_.next().urgency().priority > priority)) {
+    return;
+  }
   Jobs batch = (plans ? errands_ : queue_).Pop(1, Clock::now()).batch;
   CountQueued();
   lock.unlock();

@@ -53,6 +53,10 @@ class Scheduler final : private ThreadPool {
   // and any submitted later. Queued ones go at once, however busy the workers.
   void Cancel(Cancellation& cancellation);
 
+  // Abandons the queued jobs whose deadlines have passed. Workers do so too,
+  // but only as they come to each.
+  void Expire();
+
   // From now on no worker waits for a fuller batch.
   void StopDelaying();
 
@@ -73,7 +77,7 @@ class Scheduler final : private ThreadPool {
                 bool gives_way);
   void RunInTurns(absl::Span<std::unique_ptr<Job>> jobs, Dispatch dispatch,
                   ThreadPool& pool, bool gives_way);
-  void RunShorterJobs(int64_t cost);
+  void RunShorterJobs(int64_t cost, uint64_t priority);
   BatchQueue::Decision Pop(Clock::time_point now)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void CountQueued() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);

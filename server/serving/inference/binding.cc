@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "base/quote.h"
 #include "base/status.h"
+#include "server/runtime/strings.h"
 #include "server/serving/inference/datatype.h"
 
 namespace tensord {
@@ -37,11 +38,19 @@ bool Takes(const std::optional<Dims>& pattern, DimsView shape) {
   return !pattern || Fits(shape, *pattern);
 }
 
+absl::Status CheckBatch(DimsView shape, int max_batch_size) {
+  if (max_batch_size == 0 || (!shape.empty() && shape[0] <= max_batch_size)) {
+    return absl::OkStatus();
+  }
+  return Invalid("shape is ", ToString(shape),
+                 ", but the model's max_batch_size is ", max_batch_size);
+}
+
 absl::StatusOr<TensorType> TypeOf(const InferRequest::Input& input,
                                   const ServedPort& port, int max_batch_size) {
-  if (input.datatype != ProtocolName(port.dtype)) {
+  if (input.datatype != ProtocolName(port)) {
     return Invalid("datatype is ", Quote(input.datatype),
-                   ", but the model takes ", ProtocolName(port.dtype));
+                   ", but the model takes ", ProtocolName(port));
   }
   TensorType type{port.dtype, Dims(input.shape.begin(), input.shape.end()),
                   port.quantization};
@@ -51,16 +60,53 @@ absl::StatusOr<TensorType> TypeOf(const InferRequest::Input& input,
                    ToString(*port.shape));
   }
   ABSL_RETURN_IF_ERROR(Validate(type));
-  if (max_batch_size > 0 &&
-      (type.shape.empty() || type.shape[0] > max_batch_size)) {
-    return Invalid("shape is ", ToString(type.shape),
-                   ", but the model's max_batch_size is ", max_batch_size);
-  }
-  if (input.shared && std::cmp_not_equal(input.shared->size, type.bytes())) {
+  ABSL_RETURN_IF_ERROR(CheckBatch(type.shape, max_batch_size));
+  if (input.shared && !port.is_strings() &&
+      std::cmp_not_equal(input.shared->size, type.bytes())) {
     return Invalid("shared_memory_byte_size is ", input.shared->size, ", but ",
                    ToString(type), " takes ", type.bytes());
   }
   return type;
+}
+
+absl::StatusOr<StepTask::Input> BindStrings(const InferRequest::Input& input,
+                                            int position,
+                                            const ServedPort& port,
+                                            int max_batch_size,
+                                            InferCall& call) {
+  Dims shape(input.shape.begin(), input.shape.end());
+  ABSL_RETURN_IF_ERROR(port.is_strings()
+                           ? TypeOf(input, port, max_batch_size).status()
+                           : Validate(TensorType{DType::kUint8, shape}));
+  const int64_t count = Product(shape);
+  if (count == 0)
+    return Invalid("shape is ", ToString(shape),
+                   ", but it needs at least one element");
+  ABSL_RETURN_IF_ERROR(CheckLimit("strings", count, kMaxStrings));
+  ABSL_RETURN_IF_ERROR(
+      CheckBatch({count}, port.is_strings() ? 0 : max_batch_size));
+  ABSL_ASSIGN_OR_RETURN(const int64_t bytes,
+                        input.shared ? static_cast<int64_t>(input.shared->size)
+                                     : call.CheckStrings(position, count));
+  return StepTask::Input{
+      port.index, {DType::kUint8, {bytes}}, std::move(shape)};
+}
+
+absl::StatusOr<StepTask::Input> BindNumbers(const InferRequest::Input& input,
+                                            int position,
+                                            const ServedPort& port,
+                                            int max_batch_size, InferCall& call,
+                                            bool& reshapes) {
+  ABSL_ASSIGN_OR_RETURN(TensorType type, TypeOf(input, port, max_batch_size));
+  if (!input.shared) {
+    ABSL_RETURN_IF_ERROR(call.CheckElements(position, type));
+  }
+  if (port.reshape && Fits(type.shape, *port.shape)) {
+    type.shape = MapShape(type.shape, *port.shape, *port.reshape);
+  } else if (port.reshape) {
+    reshapes = false;
+  }
+  return StepTask::Input{port.index, std::move(type)};
 }
 
 absl::Status AddInput(const InferRequest& request, int position,
@@ -74,19 +120,17 @@ absl::Status AddInput(const InferRequest& request, int position,
   if (next != binding.inputs.end() && next->port == port->index) {
     return Invalid("is given twice");
   }
-  ABSL_ASSIGN_OR_RETURN(TensorType type,
-                        TypeOf(input, *port, signature.max_batch_size));
-  if (!input.shared) {
-    ABSL_RETURN_IF_ERROR(call.CheckElements(position, type));
-  }
-  if (port->reshape && Fits(type.shape, *port->shape)) {
-    type.shape = MapShape(type.shape, *port->shape, *port->reshape);
-  } else if (port->reshape) {
-    binding.reshapes = false;
-  }
+  const bool strings =
+      input.datatype == kBytesName && port->content != Port::Content::kNumbers;
+  const int most = signature.max_batch_size;
+  ABSL_ASSIGN_OR_RETURN(
+      StepTask::Input bound,
+      strings
+          ? BindStrings(input, position, *port, most, call)
+          : BindNumbers(input, position, *port, most, call, binding.reshapes));
   binding.positions.insert(
       binding.positions.begin() + (next - binding.inputs.begin()), position);
-  binding.inputs.insert(next, {port->index, std::move(type)});
+  binding.inputs.insert(next, std::move(bound));
   return absl::OkStatus();
 }
 

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/quote.h"
 #include "base/status.h"
+#include "server/serving/inference/classification.h"
 
 namespace tensord {
 namespace {
@@ -25,20 +26,48 @@ std::byte* InPlace(const std::optional<RegionSpan>& span, DType dtype) {
 }  // namespace
 
 InferTask::InferTask(ServedModelPtr served, InferRequest request,
-                     std::unique_ptr<InferCall> call)
+                     std::unique_ptr<InferCall> call, Executor& executor)
     : served_(std::move(served)),
       call_(std::move(call)),
+      executor_(executor),
       request_(std::move(request)) {}
 
-absl::Status InferTask::Prepare() {
-  for (const std::string_view name : request_.ignored_parameters) {
+void InferTask::Start(ServedModelPtr served, InferRequest request,
+                      std::unique_ptr<InferCall> call, Executor& executor,
+                      bool pipelined) {
+  auto task = std::make_unique<InferTask>(served, std::move(request),
+                                          std::move(call), executor);
+  if (absl::Status status = task->Prepare(); !status.ok())
+    return task->Finish(std::move(status));
+  Jobs jobs;
+  served->step->Start(std::move(task), jobs);
+  served =
+      nullptr;  // The answer may come, and an unload follow, at any moment.
+  executor.Submit(std::move(jobs), pipelined);
+}
+
+void InferTask::WarnOfIgnoredParameters() const {
+  const auto warn = [&](std::string_view name) {
     served_->warnings.Add(served_->name,
                           "ignoring the request parameter " + Quote(name));
+  };
+  std::ranges::for_each(request_.ignored_parameters, warn);
+  if (request_.text == TextOptions() ||
+      std::ranges::count(served_->signature.inputs, Port::Content::kText,
+                         &Port::content)) {
+    return;
   }
+  if (!request_.text.truncate) warn("truncate");
+  if (!request_.text.prompt_name.empty()) warn("prompt_name");
+}
+
+absl::Status InferTask::Prepare() {
+  WarnOfIgnoredParameters();
   ABSL_ASSIGN_OR_RETURN(binding_, Bind(request_, served_->signature, *call_));
   if (request_.outputs.empty()) {
     for (const ServedPort* port : binding_.output_ports) {
-      request_.outputs.push_back({port->name});
+      request_.outputs.push_back(
+          {.name = port->name, .classes = request_.classes});
     }
   }
   return CheckRegions();
@@ -61,8 +90,8 @@ absl::Status InferTask::PeekInput(int index, std::byte* out) const {
 absl::StatusOr<int64_t> InferTask::Accept(TensorTypes, TensorTypes outputs) {
   int64_t reply_bytes = 0;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    auto& [name, shared] = request_.outputs[i];
-    const int64_t bytes = outputs[i].bytes();
+    auto& [name, shared, classes] = request_.outputs[i];
+    const int64_t bytes = classes > 0 ? 0 : outputs[i].bytes();
     if (!shared) {
       reply_bytes += bytes;
       continue;
@@ -89,7 +118,10 @@ std::byte* InferTask::InputInPlace(int index) const {
   const auto overwrites = [&](const InferRequest::Output& output) {
     return output.shared && output.shared->Overlaps(*shared);
   };
-  if (!shared || std::ranges::any_of(request_.outputs, overwrites)) {
+  if (!shared) return call_->ElementsInPlace(binding_.positions[index]);
+  // Strings hold lengths, which are indices too.
+  if (binding_.inputs[index].strings ||
+      std::ranges::any_of(request_.outputs, overwrites)) {
     return nullptr;
   }
   return InPlace(shared, binding_.inputs[index].type.dtype);
@@ -142,9 +174,21 @@ absl::StatusOr<InferResponse> InferTask::Respond(Result& result) const {
   InferResponse response{.model = served_->name,
                          .version = served_->version,
                          .stages = std::move(result.stages),
-                         .header = std::move(result.extra)};
+                         .header = std::move(result.extra),
+                         .tokens = result.tokens};
   for (int i = 0; i < std::ssize(result.outputs); ++i) {
-    const auto& [name, shared] = request_.outputs[i];
+    const auto& [name, shared, classes] = request_.outputs[i];
+    if (classes > 0) {
+      const Tensor scores(AsCallerSees(i, result.outputs[i].type()),
+                          result.outputs[i].data());
+      ABSL_ASSIGN_OR_RETURN(
+          response.outputs.emplace_back(),
+          Classify(scores, classes, *binding_.output_ports[i],
+                   served_->signature.max_batch_size, executor_),
+          _.SetPrepend() << About("output", name));
+      response.outputs.back().name = name;
+      continue;
+    }
     TensorType type = AsCallerSees(i, result.outputs[i].type());
     HeldBuffer elements = std::move(result.outputs[i]).Release();
     if (shared) {
@@ -180,14 +224,19 @@ void InferTask::Record(const Result* result, Clock::duration writing) const {
       totals.failing += age;
     });
   }
-  const bool batched =
-      served_->signature.max_batch_size > 0 && !binding_.inputs.empty();
+  int64_t rows = 1;
+  if (!binding_.inputs.empty() && binding_.inputs[0].strings) {
+    rows = Product(*binding_.inputs[0].strings);
+  } else if (!binding_.inputs.empty() &&
+             served_->signature.max_batch_size > 0) {
+    rows = binding_.inputs[0].type.shape[0];
+  }
   const auto now = std::chrono::system_clock::now();
   served_->usage->Update([&](ModelUsage::Totals& totals) {
     ++totals.successes;
     totals.executions +=
         result->dispatch.merged ? 1.0 / result->dispatch.size : 1;
-    totals.rows += batched ? binding_.inputs[0].type.shape[0] : 1;
+    totals.rows += rows;
     totals.succeeding += age;
     totals.queued += result->queued;
     totals.reading += result->reading;
@@ -196,6 +245,7 @@ void InferTask::Record(const Result* result, Clock::duration writing) const {
     totals.last = now;
   });
   served_->metrics->Ran(result->queued, result->computing);
+  served_->metrics->Read(result->images, result->tokens);
 }
 
 }  // namespace tensord

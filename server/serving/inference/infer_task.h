@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "server/runtime/executor.h"
 #include "server/runtime/step.h"
 #include "server/serving/inference/binding.h"
 #include "server/serving/inference/request.h"
@@ -17,13 +18,17 @@ namespace tensord {
 class InferTask final : public StepTask {
  public:
   InferTask(ServedModelPtr served, InferRequest request,
-            std::unique_ptr<InferCall> call);
+            std::unique_ptr<InferCall> call, Executor& executor);
 
-  // Must succeed before any method but Finish() is called.
-  absl::Status Prepare();
+  // Makes one, and sees to it that it is finished. See
+  // InferenceService::Infer().
+  static void Start(ServedModelPtr served, InferRequest request,
+                    std::unique_ptr<InferCall> call, Executor& executor,
+                    bool pipelined);
 
   absl::Span<const Input> inputs() const override { return binding_.inputs; }
   absl::Span<const int> outputs() const override { return binding_.outputs; }
+  TextOptions text_options() const override { return request_.text; }
   int64_t header_bytes() const override { return request_.header_bytes; }
   absl::Status PeekInput(int index, std::byte* out) const override;
 
@@ -31,6 +36,7 @@ class InferTask final : public StepTask {
   const Cancellation& cancellation() const override {
     return call_->cancellation();
   }
+  Urgency urgency() const override { return request_.urgency; }
   int64_t message_bytes() const override {
     return request_.message_bytes + request_.header_bytes;
   }
@@ -47,6 +53,8 @@ class InferTask final : public StepTask {
     return request_.inputs[binding_.positions[index]];
   }
 
+  absl::Status Prepare();
+  void WarnOfIgnoredParameters() const;
   absl::Status CheckRegions() const;
   absl::StatusOr<InferResponse> Respond(Result& result) const;
   TensorType AsCallerSees(int output, TensorType type) const;
@@ -54,6 +62,7 @@ class InferTask final : public StepTask {
 
   const ServedModelPtr served_;
   const std::unique_ptr<InferCall> call_;
+  Executor& executor_;
   InferRequest request_;  // Once bound, it lists the outputs.
   Binding binding_;
   SharedReservation message_;

@@ -13,7 +13,9 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/status/statusor.h"
 #include "base/clock.h"
+#include "server/runtime/step.h"
 #include "server/runtime/task.h"
+#include "server/serving/inference/datatype.h"
 #include "server/serving/shared_memory/region.h"
 #include "server/telemetry/metrics.h"
 
@@ -33,6 +35,7 @@ struct InferRequest {
   struct Output {
     std::string_view name;
     std::optional<RegionSpan> shared;
+    int64_t classes = 0;  // Above 0, it asks for so many of the top classes.
   };
 
   std::string_view model;
@@ -40,6 +43,9 @@ struct InferRequest {
   absl::InlinedVector<Input, 2> inputs;
   absl::InlinedVector<Output, 2> outputs;  // Empty for all.
   Goal goal = Goal::kOutputs;
+  Urgency urgency;
+  TextOptions text;
+  int64_t classes = 0;  // For each output, if they are not listed.
 
   // The names of some parameters that have no effect, for a warning.
   std::vector<std::string_view> ignored_parameters;
@@ -55,7 +61,12 @@ struct InferResponse {
   struct Output {
     std::string_view name;
     TensorType type;
-    HeldBuffer elements;  // Empty if they went to shared memory.
+    HeldBuffer elements;      // Empty if they went to shared memory.
+    bool is_strings = false;  // Then of `type` only the shape holds.
+
+    std::string_view datatype() const {
+      return is_strings ? kBytesName : ProtocolName(type.dtype);
+    }
   };
 
   std::string_view model;
@@ -63,6 +74,7 @@ struct InferResponse {
   absl::InlinedVector<Output, 1> outputs;  // In the order asked for.
   std::vector<StageReport> stages;         // Unless the goal is kOutputs.
   Reservation header;                      // To be kept with the reply.
+  int64_t tokens = 0;                      // That its texts came to.
 };
 
 // The frontend's side of one request. Elements stay in its message until there
@@ -78,8 +90,15 @@ class InferCall {
   // For an input that is not in shared memory, by its position in the request.
   // The first comes first, and checks what it can without reading.
   virtual absl::Status CheckElements(int input, const TensorType& type) = 0;
+  // In its place for BYTES. Returns their size as server/runtime/strings.h lays
+  // them out, and they are then read as so many of uint8.
+  virtual absl::StatusOr<int64_t> CheckStrings(int input, int64_t count) = 0;
   virtual absl::Status ReadElements(int input, const TensorType& type,
                                     std::byte* out) const = 0;
+
+  // Where the elements lie, aligned and reserved, if they need no copy. They
+  // then stay until Finish().
+  virtual std::byte* ElementsInPlace(int /*input*/) { return nullptr; }
 
   // No more elements will be read.
   virtual void ReleaseMessage() = 0;

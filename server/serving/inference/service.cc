@@ -1,5 +1,6 @@
 #include "server/serving/inference/service.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -7,6 +8,18 @@
 #include "server/serving/inference/infer_task.h"
 
 namespace tensord {
+namespace {
+
+// A hub folder's own name takes its ONNX file's inputs too, as any folder's
+// does.
+bool IsForBareNetwork(const InferRequest& request, const ServedModel& served) {
+  return served.network != nullptr && !request.inputs.empty() &&
+         request.inputs[0].datatype != kBytesName &&
+         std::ranges::count(served.network->signature.inputs,
+                            request.inputs[0].name, &Port::name) > 0;
+}
+
+}  // namespace
 
 InferenceService::InferenceService(Executor& executor,
                                    const Repository& repository,
@@ -23,15 +36,10 @@ void InferenceService::Infer(InferRequest request,
   if (!served.ok()) {
     return Refuse(std::move(request), std::move(call), served.status());
   }
-  auto task =
-      std::make_unique<InferTask>(*served, std::move(request), std::move(call));
-  if (absl::Status status = task->Prepare(); !status.ok()) {
-    return task->Finish(std::move(status));
-  }
-  Jobs jobs;
-  (*served)->step->Start(std::move(task), jobs);
-  served->reset();  // The answer may come, and an unload follow, at any moment.
-  executor_.Submit(std::move(jobs), pipelined);
+  if (IsForBareNetwork(request, **served))
+    served = ServedModelPtr((*served)->network);
+  InferTask::Start(*std::move(served), std::move(request), std::move(call),
+                   executor_, pipelined);
 }
 
 void InferenceService::Refuse(InferRequest request,
@@ -39,7 +47,8 @@ void InferenceService::Refuse(InferRequest request,
                               absl::Status why) const {
   if (auto served = repository_.Find(request.model, request.version);
       served.ok()) {
-    return InferTask(*std::move(served), std::move(request), std::move(call))
+    return InferTask(*std::move(served), std::move(request), std::move(call),
+                     executor_)
         .Finish(std::move(why));
   }
   if (request.goal == Goal::kOutputs) call->Count(*unknown_, why);
@@ -51,7 +60,7 @@ absl::StatusOr<ModelMetadata> InferenceService::Metadata(
     std::string_view name, std::string_view version) const {
   ABSL_ASSIGN_OR_RETURN(const ServedModelPtr served,
                         repository_.Find(name, version));
-  ModelMetadata metadata{served->name, {}, served->signature};
+  ModelMetadata metadata{served->name, {}, served->signature, served->ensemble};
   for (const ServedModelPtr& each :
        version.empty() ? repository_.Versions(name) : std::vector{served}) {
     metadata.versions.push_back(each->version);

@@ -22,6 +22,7 @@ struct ModelMetadata {
   std::string name;
   std::vector<int64_t> versions;
   ServedSignature signature;  // Each port has a shape: [-1] for any rank.
+  std::shared_ptr<const inference::ModelEnsembling> ensemble;
 };
 
 struct ModelStatistics {
@@ -46,6 +47,14 @@ class InferenceService {
   // the model if `request` has got as far as naming one.
   void Refuse(InferRequest request, std::unique_ptr<InferCall> call,
               absl::Status why) const;
+
+  // The model that a request would go to, for a frontend that must see its
+  // ports.
+  absl::StatusOr<ServedModelPtr> Find(std::string_view name,
+                                      std::string_view version) const {
+    return repository_.Find(name, version);
+  }
+  std::vector<ServedModelPtr> All() const { return repository_.Versions(""); }
 
   bool IsReady(std::string_view name, std::string_view version) const {
     return repository_.Find(name, version).ok();

@@ -1,3 +1,3 @@
 tensord_library(
-  protos_inference server_formats_onnx server_formats_tflite server_runtime
+  protos_inference server_formats_tflite server_runtime_pipeline
   utf8_range::utf8_validity)

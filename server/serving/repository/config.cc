@@ -113,7 +113,16 @@ std::vector<int64_t> ChooseVersions(const Config& config,
   return versions;
 }
 
-inference::DataType ToConfigType(DType dtype) {
+std::optional<DType> FromConfigType(inference::DataType type) {
+  if (type == inference::TYPE_BF16) return DType::kBfloat16;
+  if (type < inference::TYPE_BOOL || type > inference::TYPE_FP64)
+    return std::nullopt;
+  return static_cast<DType>(type - 1);
+}
+
+inference::DataType ToConfigType(const Port& port) {
+  if (port.is_strings()) return inference::TYPE_STRING;
+  const DType dtype = port.dtype;
   // They are in the same order, but that TYPE_STRING comes before TYPE_BF16.
   static_assert(static_cast<int>(DType::kFloat64) + 1 == inference::TYPE_FP64);
   if (dtype == DType::kBfloat16) return inference::TYPE_BF16;

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "absl/status/statusor.h"
 #include "inference/inference.pb.h"
 #include "kernels/core/dtype.h"
+#include "server/formats/common/model.h"
 
 namespace tensord {
 
@@ -27,7 +29,10 @@ absl::StatusOr<Config> ReadConfig(const std::filesystem::path& file);
 std::vector<int64_t> ChooseVersions(const Config& config,
                                     std::vector<int64_t> versions);
 
-inference::DataType ToConfigType(DType dtype);
+inference::DataType ToConfigType(const Port& port);
+
+// Nothing for TYPE_STRING, or what is no type.
+std::optional<DType> FromConfigType(inference::DataType type);
 
 }  // namespace tensord
 

@@ -14,6 +14,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "base/quote.h"
+#include "server/formats/common/text_file.h"
+#include "server/formats/hub/reader.h"
 #include "utf8_validity.h"
 
 namespace tensord {
@@ -96,6 +98,21 @@ void WarnOfHiddenModels(const std::vector<fs::path>& entries) {
       << Quote(hidden->filename().string()) << " is not served";
 }
 
+// The hub's cache has "models--ORG--NAME/snapshots/COMMIT".
+std::string WithoutCachePrefix(const std::string& name) {
+  return name.starts_with("models--") ? name.substr(name.rfind("--") + 2)
+                                      : name;
+}
+
+// The snapshot that refs/main names, if `folder` is of the hub's cache.
+std::optional<fs::path> CurrentSnapshot(const fs::path& folder) {
+  const std::string commit(absl::StripAsciiWhitespace(
+      formats::ReadTextFile(folder / "refs/main", 256).value_or("")));
+  if (commit.empty() || !std::ranges::all_of(commit, absl::ascii_isxdigit))
+    return std::nullopt;
+  return folder / "snapshots" / commit;
+}
+
 // In "resize/1/model.onnx" only the first part says anything.
 std::string NameOf(const fs::path& model) {
   std::error_code ignored;
@@ -104,6 +121,9 @@ std::string NameOf(const fs::path& model) {
   if (IsModelFile(path)) {
     if (path.stem() != "model") return path.stem();
     path = path.parent_path();
+  }
+  if (IsHubFolder(path) && path.parent_path().filename() == "snapshots") {
+    return WithoutCachePrefix(path.parent_path().parent_path().filename());
   }
   return (VersionOf(path) ? path.parent_path() : path).filename();
 }
@@ -139,16 +159,22 @@ absl::StatusOr<std::map<std::string, fs::path>> FindModels(
     ABSL_ASSIGN_OR_RETURN(entries, List(root));
   }
   std::map<std::string, fs::path> models;
-  if (!IsFolder(root) || std::ranges::any_of(entries, BelongsToModel)) {
+  if (const fs::path hub = CurrentSnapshot(root).value_or(root);
+      IsHubFolder(hub)) {
+    models[NameOf(hub)] = hub;
+    entries.clear();
+  } else if (!IsFolder(root) || std::ranges::any_of(entries, BelongsToModel)) {
     WarnOfHiddenModels(entries);
     models[NameOf(root)] = root;
     entries.clear();
   }
   for (const fs::path& entry : entries) {
     if (!IsFolder(entry) && !HasModelExtension(entry)) continue;
-    const std::string name = IsFolder(entry) ? entry.filename() : entry.stem();
+    std::string name = IsFolder(entry) ? entry.filename() : entry.stem();
+    const std::optional<fs::path> snapshot = CurrentSnapshot(entry);
+    if (snapshot) name = WithoutCachePrefix(name);
     if (!utf8_range::IsStructurallyValid(name) ||
-        !models.emplace(name, entry).second) {
+        !models.emplace(name, snapshot.value_or(entry)).second) {
       LOG_FIRST_N(WARNING, 16)
           << "skipping " << Quote(entry.filename().string())
           << ": its name is another model's, or is not UTF-8";

@@ -1,19 +1,24 @@
 #include "server/serving/repository/repository.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "absl/log/log.h"
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "base/clock.h"
 #include "base/quote.h"
+#include "base/status.h"
 #include "server/serving/repository/layout.h"
 #include "server/serving/repository/loader.h"
 
 namespace tensord {
 namespace {
+
+constexpr size_t kMaxEnsembleDepth = 8;
 
 absl::Status NoSuchModel(std::string_view name) {
   return absl::NotFoundError(absl::StrCat("model_name: there is no model ",
@@ -54,7 +59,11 @@ absl::StatusOr<std::unique_ptr<Repository>> Repository::Open(Options options,
       const StdLock lock(self->mutex_);
       self->entries_[name];
     }
-    self->Post([self, name, path] { self->LoadNow(name, path).IgnoreError(); });
+    self->Post([self, name, path] {
+      // An ensemble may have had it loaded already.
+      if (absl::IsUnavailable(self->Find(name, "").status()))
+        self->LoadNow(name, path).IgnoreError();
+    });
   }
   self->started_ = found.empty();
   self->Post([self] { self->started_ = true; });
@@ -69,12 +78,19 @@ int64_t Repository::failed() const {
       entries_, [](const auto& named) { return !named.second.failure.ok(); });
 }
 
+const Repository::Entry* Repository::EntryFor(std::string_view name) const {
+  auto found = entries_.find(name);
+  if (found == entries_.end())
+    found = entries_.find(absl::StripSuffix(name, kNetworkSuffix));
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
 absl::StatusOr<ServedModelPtr> Repository::Find(
     std::string_view name, std::string_view version) const {
   const StdLock lock(mutex_);
-  const auto found = entries_.find(name);
-  if (found == entries_.end()) return NoSuchModel(name);
-  const Entry& entry = found->second;
+  const Entry* const found = EntryFor(name);
+  if (found == nullptr) return NoSuchModel(name);
+  const Entry& entry = *found;
   if (entry.loading) {
     return absl::UnavailableError(
         absl::StrCat("model_name: ", Quote(name), " is still loading"));
@@ -85,9 +101,12 @@ absl::StatusOr<ServedModelPtr> Repository::Find(
                      entry.failure.ok() ? " was unloaded" : " failed to load: ",
                      entry.failure.message()));
   }
-  if (version.empty()) return entry.versions.back();
-  for (const ServedModelPtr& served : entry.versions) {
-    if (absl::AlphaNum(served->version).Piece() == version) return served;
+  for (const ServedModelPtr& served : std::views::reverse(entry.versions)) {
+    if (!version.empty() && absl::AlphaNum(served->version).Piece() != version)
+      continue;
+    if (served->name == name) return served;
+    if (served->network == nullptr) return NoSuchModel(name);
+    return served->network;
   }
   return absl::NotFoundError(absl::StrCat(
       "model_version: ", Quote(name), " has no version ", Quote(version),
@@ -96,12 +115,20 @@ absl::StatusOr<ServedModelPtr> Repository::Find(
 
 std::vector<ServedModelPtr> Repository::Versions(std::string_view name) const {
   const StdLock lock(mutex_);
-  auto [entry, end] = name.empty() ? std::pair(entries_.begin(), entries_.end())
-                                   : entries_.equal_range(name);
   std::vector<ServedModelPtr> versions;
-  for (; entry != end; ++entry) {
-    versions.insert(versions.end(), entry->second.versions.begin(),
-                    entry->second.versions.end());
+  const auto add = [&](const Entry& entry) {
+    for (const ServedModelPtr& served : entry.versions) {
+      for (const ServedModelPtr& each :
+           {served, ServedModelPtr(served->network)}) {
+        if (each != nullptr && (name.empty() || each->name == name))
+          versions.push_back(each);
+      }
+    }
+  };
+  if (name.empty()) {
+    for (const Entry& entry : std::views::values(entries_)) add(entry);
+  } else if (const Entry* entry = EntryFor(name)) {
+    add(*entry);
   }
   return versions;
 }
@@ -120,6 +147,11 @@ std::vector<Repository::IndexEntry> Repository::Index() const {
         row.reason =
             absl::StrCat("still serving after a failed reload: ", reason);
         explained = true;
+      }
+      if (served->network != nullptr &&
+          !entries_.contains(served->network->name)) {
+        index.push_back(
+            {served->network->name, absl::StrCat(served->version), "READY"});
       }
     }
     if (!explained) {
@@ -193,13 +225,22 @@ void Repository::Work(const std::stop_token& stop) {
 absl::Status Repository::LoadNow(const std::string& name,
                                  const std::filesystem::path& path) {
   const size_t files = Fingerprint(path);
-  Loaded loaded = LoadModel(name, path, options_.compile, options_.memory);
+  loading_.push_back(name);
+  Loaded loaded = LoadModel(
+      name, path, options_.load,
+      [this](const inference::ModelConfig& config)
+          -> absl::StatusOr<std::shared_ptr<const Step>> {
+        ABSL_RETURN_IF_ERROR(LoadMembers(config.ensemble_scheduling()));
+        return options_.load.assemble(config, *this);
+      });
+  loading_.pop_back();
   std::vector<ServedModelPtr> versions = Versions(name);
   if (loaded.status.ok() || versions.empty()) {
     std::vector<ServedModelPtr> fresh;
     fresh.reserve(loaded.versions.size());
     for (auto& served : loaded.versions) {
-      fresh.push_back(Publish(std::move(served)));
+      Publish(*served);
+      fresh.push_back(std::move(served));
     }
     LOG_IF(INFO, !fresh.empty()) << "model " << Quote(name)
                                  << ": serving version " << VersionList(fresh);
@@ -219,12 +260,50 @@ absl::Status Repository::LoadNow(const std::string& name,
   return loaded.status;
 }
 
-ServedModelPtr Repository::Publish(std::unique_ptr<ServedModel> served) {
+// Loads those that are not served. If one cannot be, assembling says why.
+absl::Status Repository::LoadMembers(
+    const inference::ModelEnsembling& ensemble) {
+  ABSL_RETURN_IF_ERROR(CheckLimit("ensembles within each other",
+                                  loading_.size(), kMaxEnsembleDepth));
+  ABSL_ASSIGN_OR_RETURN(const auto found,
+                        FindModels(options_.path, options_.lone_name));
+  std::set<std::string> tried;
+  for (const auto& step : ensemble.step()) {
+    std::string name = step.model_name();
+    if (!found.contains(name))
+      name = std::string(absl::StripSuffix(name, kNetworkSuffix));
+    if (std::ranges::count(loading_, name) > 0)
+      return Invalid("it contains itself, through ", Quote(name));
+    if (found.contains(name) && Versions(name).empty() &&
+        tried.insert(name).second)
+      LoadNow(name, found.at(name)).IgnoreError();
+  }
+  std::set<std::string> seen;
+  return Reaches(ensemble, loading_.back(), seen)
+             ? Invalid("it contains itself, through another ensemble")
+             : absl::OkStatus();
+}
+
+bool Repository::Reaches(const inference::ModelEnsembling& ensemble,
+                         const std::string& name,
+                         std::set<std::string>& seen) const {
+  for (const auto& step : ensemble.step()) {
+    if (step.model_name() == name) return true;
+    if (!seen.insert(step.model_name()).second) continue;
+    for (const ServedModelPtr& member : Versions(step.model_name())) {
+      if (member->ensemble != nullptr && Reaches(*member->ensemble, name, seen))
+        return true;
+    }
+  }
+  return false;
+}
+
+void Repository::Publish(ServedModel& served) {
   const absl::StatusOr<ServedModelPtr> old =
-      Find(served->name, absl::StrCat(served->version));
-  served->usage = old.ok() ? (*old)->usage : std::make_shared<ModelUsage>();
-  served->metrics = metrics_.For("inference", served->name);
-  return served;
+      Find(served.name, absl::StrCat(served.version));
+  served.usage = old.ok() ? (*old)->usage : std::make_shared<ModelUsage>();
+  served.metrics = metrics_.For("inference", served.name);
+  if (served.network != nullptr) Publish(*served.network);
 }
 
 // Acts only on what two polls in a row agree on, so as not to read files that

@@ -12,6 +12,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <thread>
@@ -36,8 +37,7 @@ class Repository {
     std::filesystem::path path;                   // Empty for no models.
     std::string lone_name;                        // See FindModels().
     std::chrono::nanoseconds poll_interval = {};  // 0 for never.
-    Compile compile;
-    ModelMemory* memory = nullptr;  // Null for no limit.
+    LoadOptions load;
   };
 
   struct IndexEntry {
@@ -83,19 +83,27 @@ class Repository {
 
   Repository(Options options, Metrics& metrics);
 
+  // For "NAME.network", unless a model is called so, that of NAME. May be null.
+  const Entry* EntryFor(std::string_view name) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+
   void Post(absl::AnyInvocable<void()> command);
 
   // These run on the repository's thread, the only one that changes entries_.
   void Work(const std::stop_token& stop);
   absl::Status LoadNow(const std::string& name,
                        const std::filesystem::path& path);
-  ServedModelPtr Publish(std::unique_ptr<ServedModel> served);
+  absl::Status LoadMembers(const inference::ModelEnsembling& ensemble);
+  bool Reaches(const inference::ModelEnsembling& ensemble,
+               const std::string& name, std::set<std::string>& seen) const;
+  void Publish(ServedModel& served);
   void Poll(const std::stop_token& stop);
 
   const Options options_;
   Metrics& metrics_;
   std::atomic<bool> started_ = false;
   std::atomic<int64_t> load_failures_ = 0;
+  std::vector<std::string> loading_;  // An ensemble, and then its member.
   std::map<std::string, size_t> last_poll_;  // Fingerprints.
 
   mutable StdMutex mutex_;

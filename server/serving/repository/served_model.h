@@ -12,6 +12,7 @@
 #include "absl/base/thread_annotations.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/synchronization/mutex.h"
+#include "inference/inference.pb.h"
 #include "server/runtime/step.h"
 #include "server/serving/repository/served_signature.h"
 #include "server/telemetry/metrics.h"
@@ -68,10 +69,16 @@ struct ServedModel {
   ServedSignature signature;
   mutable Warnings warnings;
 
+  std::shared_ptr<const inference::ModelEnsembling> ensemble;  // If it is one.
+  // The bare network of a hub folder, which is served beside it. May be null.
+  std::shared_ptr<ServedModel> network;
+
   // Both carry on through a reload.
   std::shared_ptr<RequestMetrics> metrics;
   std::shared_ptr<ModelUsage> usage;
 };
+
+inline constexpr std::string_view kNetworkSuffix = ".network";
 
 using ServedModelPtr = std::shared_ptr<const ServedModel>;
 

@@ -107,7 +107,7 @@ class Configurer {
   template <typename Entry>
   std::string_view Apply(const Entry& entry, ServedPort& port) const {
     if (entry.data_type() != inference::TYPE_INVALID &&
-        entry.data_type() != ToConfigType(port.dtype)) {
+        entry.data_type() != ToConfigType(port)) {
       return "the model's data_type differs";
     }
     return ApplyShape(entry, config_.fields.max_batch_size() > 0, port);

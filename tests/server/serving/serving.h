@@ -41,6 +41,7 @@ class DirectCall final : public InferCall {
   const Cancellation& cancellation() const override { return never_; }
   Clock::duration age() const override { return {}; }
   absl::Status CheckElements(int, const TensorType&) override { return {}; }
+  absl::StatusOr<int64_t> CheckStrings(int, int64_t) override { return 0; }
   absl::Status ReadElements(int input, const TensorType&,
                             std::byte* out) const override {
     std::ranges::copy(inputs[input].values, reinterpret_cast<int64_t*>(out));
@@ -52,7 +53,7 @@ class DirectCall final : public InferCall {
   void Finish(absl::StatusOr<InferResponse> response) override {
     if (!response.ok()) return answer.set_value(response.status());
     std::vector<Numbers> outputs;
-    for (const auto& [name, type, elements] : response->outputs) {
+    for (const auto& [name, type, elements, is_strings] : response->outputs) {
       const auto* first = reinterpret_cast<int64_t*>(elements.data.get());
       outputs.push_back(
           {std::string(name), type.shape, {first, first + type.elements()}});
@@ -83,8 +84,8 @@ class ServingTest : public ::testing::Test {
   }
 
   void Serve() {
-    repository_ =
-        *Repository::Open({.path = root_, .compile = compile_}, metrics_);
+    repository_ = *Repository::Open(
+        {.path = root_, .load = {&executor_, compile_}}, metrics_);
     while (!repository_->started()) std::this_thread::yield();
     service_.emplace(executor_, *repository_, metrics_);
   }

@@ -174,7 +174,7 @@ class TransportTest : public testing::TestWithParam<bool> {
 
   const std::string stem_ = absl::StrCat(testing::TempDir(), "tls", getpid());
   const TlsFiles files_ = {stem_ + ".pem", stem_ + ".key"};
-  TlsCredentials tls_{files_};
+  TlsCredentials tls_{files_, TlsCredentials::Protocol::kHttp2};
   std::string certificate_;
   Metrics metrics_;
   MemoryBudget budget_{8 << 20};

@@ -1,5 +1,1 @@
-tensord_library(
-  protos_explain server_serving_inference
-  server_frontends_grpc_transport)
-target_compile_definitions(server_frontends_grpc_inference PRIVATE
-  TENSORD_VERSION="${PROJECT_VERSION}")
+tensord_library(protos_explain server_frontends_protocol server_frontends_grpc_transport)

@@ -4,8 +4,10 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "base/status.h"
 #include "server/formats/common/model.h"
 #include "server/frontends/grpc/wire/writer.h"
+#include "server/runtime/strings.h"
 #include "server/serving/inference/datatype.h"
 
 namespace tensord::rpc::oip {
@@ -111,6 +113,38 @@ absl::StatusOr<wire::Elements> DecodeContents(
     }));
   }
   return elements;
+}
+
+absl::StatusOr<int64_t> MeasureStrings(const Request::Contents& contents,
+                                       int64_t count) {
+  int64_t found = 0;
+  int64_t bytes = 0;
+  for (const wire::View& message : contents) {
+    ABSL_RETURN_IF_ERROR(ForEachField(message, [&](const Field& field) {
+      if (!field.IsBytes(InferTensorContents::kBytesContentsFieldNumber))
+        return Invalid("BYTES elements belong in bytes_contents");
+      if (++found > count)
+        return Invalid("holds more than the ", count,
+                       " strings that its shape takes");
+      bytes += kLengthBytes + std::ssize(field.payload);
+      return absl::OkStatus();
+    }));
+  }
+  if (found < count)
+    return Invalid("holds ", found, " strings, but its shape takes ", count);
+  return bytes;
+}
+
+absl::Status CopyStrings(const Request::Contents& contents, std::byte* out) {
+  for (const wire::View& message : contents) {
+    ABSL_RETURN_IF_ERROR(ForEachField(message, [&](const Field& field) {
+      out = WriteLength(field.payload.size(), out);
+      field.payload.CopyTo(out);
+      out += field.payload.size();
+      return absl::OkStatus();
+    }));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace tensord::rpc::oip

@@ -34,6 +34,12 @@ absl::StatusOr<wire::Elements> DecodeContents(const Request::Contents& contents,
                                               DType dtype,
                                               wire::HeaderAllowance& allowance);
 
+// The size of the `count` strings in `contents`, as server/runtime/strings.h
+// lays them out; and after that, the strings.
+absl::StatusOr<int64_t> MeasureStrings(const Request::Contents& contents,
+                                       int64_t count);
+absl::Status CopyStrings(const Request::Contents& contents, std::byte* out);
+
 }  // namespace tensord::rpc::oip
 
 #endif  // TENSORD_SERVER_FRONTENDS_GRPC_INFERENCE_CODEC_H_

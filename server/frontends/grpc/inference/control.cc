@@ -5,9 +5,9 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
-#include "base/quote.h"
 #include "inference/inference.pb.h"
 #include "server/frontends/grpc/inference/codec.h"
+#include "server/frontends/protocol/control.h"
 
 namespace tensord::rpc::oip {
 namespace {
@@ -17,18 +17,11 @@ using ControlRequest = inference::RepositoryModelLoadRequest;
 using ControlResponse = inference::RepositoryModelLoadResponse;
 
 absl::StatusOr<std::string> NameIn(const Message& message, bool allowed) {
-  if (!allowed) {
-    return absl::FailedPreconditionError(
-        "loading and unloading by RPC is off; start the server with "
-        "--allow-model-control");
-  }
+  ABSL_RETURN_IF_ERROR(protocol::CheckControl(allowed));
   ControlRequest request;
   ABSL_RETURN_IF_ERROR(Parse(message, request));
   for (const auto& [key, value] : request.parameters()) {
-    if (key != "config" && !key.starts_with("file:")) continue;
-    return absl::UnimplementedError(absl::StrCat(
-        "parameters: ", Quote(key),
-        " is not supported; models come only from the repository"));
+    ABSL_RETURN_IF_ERROR(protocol::CheckControlParameter(key));
   }
   return request.model_name().empty() ? request.repository_name()
                                       : request.model_name();

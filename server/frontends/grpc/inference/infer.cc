@@ -11,7 +11,7 @@
 #include "absl/strings/strip.h"
 #include "base/status.h"
 #include "server/frontends/grpc/inference/codec.h"
-#include "server/frontends/grpc/inference/parameters.h"
+#include "server/frontends/protocol/parameters.h"
 #include "server/serving/inference/datatype.h"
 #include "tensord/v1/explain.pb.h"
 
@@ -52,7 +52,8 @@ class GrpcInferCall final : public InferCall {
         exchange_(std::move(exchange)) {}
 
   // After an error, `request` holds as much as was read.
-  absl::Status Read(SharedMemory& shared_memory, InferRequest& request) {
+  absl::Status Read(protocol::SharedMemory& shared_memory,
+                    InferRequest& request) {
     const wire::View bytes(*message_);
     const absl::Status decoded = Decode(bytes, allowance_, decoded_);
     const inference::ModelInferRequest& header = decoded_.header;
@@ -65,8 +66,9 @@ class GrpcInferCall final : public InferCall {
     request.header_bytes = static_cast<int64_t>(
         allowance_.spent() > kUsualHeaderBytes ? header.SpaceUsedLong()
                                                : header.id().size());
-    ABSL_RETURN_IF_ERROR(AddTensors(
-        header, [&] { return shared_memory.For(exchange_.caller()); },
+    ABSL_RETURN_IF_ERROR(protocol::AddTensors(
+        header,
+        [&] { return shared_memory.For(exchange_.caller().is_local()); },
         request));
     return FindRawElements(request);
   }
@@ -85,8 +87,17 @@ class GrpcInferCall final : public InferCall {
     return elements_[input].CheckCount(type);
   }
 
+  absl::StatusOr<int64_t> CheckStrings(int input, int64_t count) override {
+    if (!decoded_.raw_inputs.empty()) return elements_[input].bytes();
+    return MeasureStrings(decoded_.contents[input], count);
+  }
+
   absl::Status ReadElements(int input, const TensorType& type,
                             std::byte* out) const override {
+    if (decoded_.raw_inputs.empty() &&
+        decoded_.header.inputs(input).datatype() == kBytesName) {
+      return CopyStrings(decoded_.contents[input], out);
+    }
     return elements_[input].Read(type, out);
   }
 
@@ -155,10 +166,10 @@ class GrpcInferCall final : public InferCall {
     header.set_model_name(response.model);
     header.set_model_version(absl::StrCat(response.version));
     for (int i = 0; i < std::ssize(response.outputs); ++i) {
-      const auto& [name, type, elements] = response.outputs[i];
+      const auto& [name, type, elements, is_strings] = response.outputs[i];
       ModelInferResponse::InferOutputTensor& tensor = *header.add_outputs();
       tensor.set_name(name);
-      tensor.set_datatype(ProtocolName(type.dtype));
+      tensor.set_datatype(response.outputs[i].datatype());
       tensor.mutable_shape()->Assign(type.shape.begin(), type.shape.end());
       if (elements.data == nullptr && i < decoded_.header.outputs_size()) {
         *tensor.mutable_parameters() = decoded_.header.outputs(i).parameters();
@@ -197,7 +208,7 @@ class GrpcInferCall final : public InferCall {
 }  // namespace
 
 void AddInferMethods(const InferenceService& service,
-                     SharedMemory& shared_memory, Methods& methods) {
+                     protocol::SharedMemory& shared_memory, Methods& methods) {
   const auto method = [&](Goal goal, bool streams) -> Method {
     const auto handle = [&service, &shared_memory, goal, streams](
                             Message message, Exchange exchange) {

@@ -3,15 +3,15 @@
 #ifndef TENSORD_SERVER_FRONTENDS_GRPC_INFERENCE_INFER_H_
 #define TENSORD_SERVER_FRONTENDS_GRPC_INFERENCE_INFER_H_
 
-#include "server/frontends/grpc/inference/shared_memory.h"
 #include "server/frontends/grpc/transport/method.h"
+#include "server/frontends/protocol/shared_memory.h"
 #include "server/serving/inference/service.h"
 
 namespace tensord::rpc::oip {
 
 // The arguments must outlive the methods and the requests they have taken.
 void AddInferMethods(const InferenceService& service,
-                     SharedMemory& shared_memory, Methods& methods);
+                     protocol::SharedMemory& shared_memory, Methods& methods);
 
 }  // namespace tensord::rpc::oip
 

@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "kernels/core/scalar.h"
 #include "server/formats/steps/steps.h"
+#include "server/frontends/common/failures.h"
 #include "server/frontends/grpc/transport/exchange.h"
 #include "tensord/v1/tensord.pb.h"
 #include "utf8_validity.h"

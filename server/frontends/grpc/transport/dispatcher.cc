@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/quote.h"
 #include "base/status.h"
+#include "server/frontends/common/failures.h"
 
 namespace tensord::rpc {
 namespace {

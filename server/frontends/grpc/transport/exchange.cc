@@ -1,10 +1,8 @@
 #include "server/frontends/grpc/transport/exchange.h"
 
-#include <atomic>
 #include <utility>
 
-#include "absl/log/log.h"
-#include "absl/random/random.h"
+#include "server/frontends/common/failures.h"
 
 namespace tensord::rpc {
 
@@ -32,23 +30,6 @@ void Exchange::Fail(absl::Status why) {
 
 void Exchange::Send(wire::Writer reply) {
   caller_->Respond(index_++, std::move(reply));
-}
-
-absl::Status Stopping() {
-  return absl::UnavailableError("the server is stopping");
-}
-
-int RetryAfterMs() {
-  thread_local absl::InsecureBitGen random;
-  return absl::Uniform(random, 25, 75);
-}
-
-void LogFailure(const absl::Status& why) {
-  static std::atomic<int64_t> failures = 0;
-  ++failures;
-  LOG_EVERY_N_SEC(WARNING, 1)
-      << "request failed (" << failures << " so far): "
-      << why.ToString(absl::StatusToStringMode::kWithNoExtraData);
 }
 
 }  // namespace tensord::rpc

@@ -67,15 +67,6 @@ class Exchange {
   Clock::time_point arrival_ = Clock::now();
 };
 
-// UNAVAILABLE, for the calls that a stopping server ends or refuses.
-absl::Status Stopping();
-
-// How long a refused client should wait. It varies, so that they spread out.
-int RetryAfterMs();
-
-// Logs at most one line a second, since clients decide how often it is called.
-void LogFailure(const absl::Status& why);
-
 }  // namespace tensord::rpc
 
 #endif  // TENSORD_SERVER_FRONTENDS_GRPC_TRANSPORT_EXCHANGE_H_

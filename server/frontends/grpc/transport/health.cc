@@ -6,6 +6,7 @@
 #include "base/quote.h"
 #include "base/status.h"
 #include "grpc/health/v1/health.pb.h"
+#include "server/frontends/common/failures.h"
 
 namespace tensord::rpc {
 namespace {

@@ -6,6 +6,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
 #include "base/status.h"
+#include "server/frontends/common/failures.h"
 #include "server/frontends/grpc/transport/endpoint_filter.h"
 #include "server/frontends/grpc/transport/inflate.h"
 

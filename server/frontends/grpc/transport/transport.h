@@ -48,13 +48,13 @@
 #include "absl/types/span.h"
 #include "base/clock.h"
 #include "base/memory_budget.h"
+#include "server/frontends/common/tls.h"
 #include "server/frontends/grpc/transport/acceptor.h"
 #include "server/frontends/grpc/transport/connection.h"
 #include "server/frontends/grpc/transport/dispatcher.h"
 #include "server/frontends/grpc/transport/health.h"
 #include "server/frontends/grpc/transport/method.h"
 #include "server/frontends/grpc/transport/read_gate.h"
-#include "server/frontends/grpc/transport/tls.h"
 #include "server/telemetry/metrics.h"
 
 namespace tensord::rpc {

@@ -28,6 +28,7 @@ class Elements {
   absl::Status Append(const Field& field, HeaderAllowance& allowance);
 
   bool empty() const { return bytes_ == 0; }
+  int64_t bytes() const { return bytes_; }
 
   // Checks the count as far as that takes no reading.
   absl::Status CheckCount(const TensorType& type) const;

@@ -1,7 +1,7 @@
 // The parameters of a ModelInferRequest and of its tensors.
 
-#ifndef TENSORD_SERVER_FRONTENDS_GRPC_INFERENCE_PARAMETERS_H_
-#define TENSORD_SERVER_FRONTENDS_GRPC_INFERENCE_PARAMETERS_H_
+#ifndef TENSORD_SERVER_FRONTENDS_PROTOCOL_PARAMETERS_H_
+#define TENSORD_SERVER_FRONTENDS_PROTOCOL_PARAMETERS_H_
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
@@ -9,7 +9,7 @@
 #include "server/serving/inference/request.h"
 #include "server/serving/shared_memory/registry.h"
 
-namespace tensord::rpc::oip {
+namespace tensord::protocol {
 
 // The caller's regions, or why it may use none. Called only if one is named.
 using FindRegions = absl::FunctionRef<absl::StatusOr<const RegionRegistry*>()>;
@@ -19,6 +19,6 @@ using FindRegions = absl::FunctionRef<absl::StatusOr<const RegionRegistry*>()>;
 absl::Status AddTensors(const inference::ModelInferRequest& header,
                         FindRegions regions, InferRequest& request);
 
-}  // namespace tensord::rpc::oip
+}  // namespace tensord::protocol
 
-#endif  // TENSORD_SERVER_FRONTENDS_GRPC_INFERENCE_PARAMETERS_H_
+#endif  // TENSORD_SERVER_FRONTENDS_PROTOCOL_PARAMETERS_H_

@@ -1,4 +1,4 @@
-#include "server/frontends/grpc/transport/tls.h"
+#include "server/frontends/common/tls.h"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
@@ -14,7 +14,7 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 
-namespace tensord::rpc {
+namespace tensord {
 namespace {
 
 absl::Status Unusable(std::string_view flag, std::string_view file,
@@ -39,12 +39,12 @@ std::string RegularFileContents(const std::string& path) {
   return std::move(contents).str();
 }
 
-// Answers ALPN.
-int SelectHttp2(SSL*, const uint8_t** selected, uint8_t* selected_size,
-                const uint8_t* offered, unsigned offered_size, void*) {
-  static constexpr uint8_t kHttp2[] = {2, 'h', '2'};
+// Answers ALPN. `name` starts with its length.
+int SelectProtocol(SSL*, const uint8_t** selected, uint8_t* selected_size,
+                   const uint8_t* offered, unsigned offered_size, void* name) {
+  const auto* const ours = static_cast<const uint8_t*>(name);
   return SSL_select_next_proto(const_cast<uint8_t**>(selected), selected_size,
-                               kHttp2, sizeof(kHttp2), offered,
+                               ours, 1 + ours[0], offered,
                                offered_size) == OPENSSL_NPN_NEGOTIATED
              ? SSL_TLSEXT_ERR_OK
              : SSL_TLSEXT_ERR_ALERT_FATAL;
@@ -55,7 +55,6 @@ void ConfigureProtocol(SSL_CTX* context) {
   SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
   SSL_CTX_set_cipher_list(context, "ECDHE+AESGCM:ECDHE+CHACHA20");
   SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
-  SSL_CTX_set_alpn_select_cb(context, SelectHttp2, nullptr);
 
   // An idle connection keeps no buffers, and a closed one nothing: clients
   // resume by ticket, which with client certificates needs a named context.
@@ -104,6 +103,10 @@ absl::Status TlsCredentials::Reload() {
                                    RegularFileContents(files_.client_ca));
   if (hash == loaded_hash_) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<SSL_CTX> context, LoadContext(files_));
+  const char* const name =
+      protocol_ == Protocol::kHttp2 ? "\2h2" : "\10http/1.1";
+  SSL_CTX_set_alpn_select_cb(context.get(), SelectProtocol,
+                             const_cast<char*>(name));
   loaded_hash_ = hash;
   const absl::MutexLock lock(mutex_);
   context_ = std::move(context);
@@ -115,4 +118,4 @@ std::shared_ptr<SSL_CTX> TlsCredentials::context() const {
   return context_;
 }
 
-}  // namespace tensord::rpc
+}  // namespace tensord

@@ -1,7 +1,7 @@
 // The certificates for TLS and mutual TLS, which rotate without a restart.
 
-#ifndef TENSORD_SERVER_FRONTENDS_GRPC_TRANSPORT_TLS_H_
-#define TENSORD_SERVER_FRONTENDS_GRPC_TRANSPORT_TLS_H_
+#ifndef TENSORD_SERVER_FRONTENDS_COMMON_TLS_H_
+#define TENSORD_SERVER_FRONTENDS_COMMON_TLS_H_
 
 #include <openssl/types.h>
 
@@ -14,7 +14,7 @@
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
 
-namespace tensord::rpc {
+namespace tensord {
 
 // Paths of PEM files. All are empty for plain text.
 struct TlsFiles {
@@ -26,7 +26,10 @@ struct TlsFiles {
 // Thread-safe, but for one Reload() at a time.
 class TlsCredentials {
  public:
-  explicit TlsCredentials(TlsFiles files) : files_(std::move(files)) {}
+  enum class Protocol { kHttp1, kHttp2 };
+
+  TlsCredentials(TlsFiles files, Protocol protocol)
+      : files_(std::move(files)), protocol_(protocol) {}
 
   // Takes up what the files hold, if it has changed and all of it is usable
   // together. After an error the previous credentials stay.
@@ -37,11 +40,12 @@ class TlsCredentials {
 
  private:
   const TlsFiles files_;
+  const Protocol protocol_;
   std::optional<size_t> loaded_hash_;  // Of the files' contents.
   mutable absl::Mutex mutex_;
   std::shared_ptr<SSL_CTX> context_ ABSL_GUARDED_BY(mutex_);
 };
 
-}  // namespace tensord::rpc
+}  // namespace tensord
 
-#endif  // TENSORD_SERVER_FRONTENDS_GRPC_TRANSPORT_TLS_H_
+#endif  // TENSORD_SERVER_FRONTENDS_COMMON_TLS_H_

@@ -1,0 +1,1 @@
+tensord_library(server_formats_hub server_runtime)

@@ -1,0 +1,1 @@
+tensord_library(server_serving_inference)
