@@ -52,10 +52,16 @@ def main() -> None:
     library.utf8proc_NFKD.restype = ctypes.c_char_p
 
     def is_in(character: str, *categories: str) -> bool:
-        return bool(library.utf8proc_category_string(ord(character)).decode().startswith(categories))
+        return bool(
+            library.utf8proc_category_string(ord(character))
+            .decode()
+            .startswith(categories)
+        )
 
     clean = normalizers.BertNormalizer(True, False, False, False).normalize_str
-    strip_nonspacing = normalizers.BertNormalizer(False, False, True, False).normalize_str
+    strip_nonspacing = normalizers.BertNormalizer(
+        False, False, True, False
+    ).normalize_str
     strip_marks = normalizers.StripAccents().normalize_str
     nfd, nfkd = normalizers.NFD().normalize_str, normalizers.NFKD().normalize_str
     split = pre_tokenizers.BertPreTokenizer().pre_tokenize_str
@@ -65,13 +71,24 @@ def main() -> None:
         probes = (f"a\u0345{character}", f"a{character}\u0334")
         if nfkd(character) != character:
             return False
-        return any(nfkd(p) != library.utf8proc_NFKD(p.encode()).decode() for p in probes)
+        return any(
+            nfkd(p) != library.utf8proc_NFKD(p.encode()).decode() for p in probes
+        )
 
     print(HEADER)
-    print_table("kControlDifferences", lambda c: c != "\ufffd" and (clean(c) == "") != is_in(c, "Cc", "Cf", "Co"))
-    print_table("kPunctuationDifferences", lambda c: (len(split(f"a{c}a")) == 3) != is_in(c, "P"))
+    print_table(
+        "kControlDifferences",
+        lambda c: c != "\ufffd" and (clean(c) == "") != is_in(c, "Cc", "Cf", "Co"),
+    )
+    print_table(
+        "kPunctuationDifferences",
+        lambda c: (len(split(f"a{c}a")) == 3) != is_in(c, "P"),
+    )
     print_table("kMarkDifferences", lambda c: (strip_marks(c) == "") != is_in(c, "M"))
-    print_table("kNonspacingMarkDifferences", lambda c: nfd(c) == c and (strip_nonspacing(c) == "") != is_in(c, "Mn"))
+    print_table(
+        "kNonspacingMarkDifferences",
+        lambda c: nfd(c) == c and (strip_nonspacing(c) == "") != is_in(c, "Mn"),
+    )
     print_table("kNotNormalized", is_not_normalized)
     print(FOOTER)
 

@@ -35,7 +35,7 @@ class ConnectionFlags {
     return {
         {"-s,--server", "ADDRESS",
          "HOST:PORT, unix:PATH, or replicas as ipv4:A:PORT,B:PORT. By default "
-         "127.0.0.1:8001",
+         "127.0.0.1:8001. For load, also http://HOST:PORT or https://HOST:PORT",
          &options_.address},
         {"--timeout", "DURATION", "Of each call; by default 60s",
          &options_.timeout},
@@ -104,6 +104,13 @@ CLI::Option* Bind(CLI::App& app, const Flag& flag) {
                 }
               })
           ->take_last();
+    } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+      // One at a time, or CLI11 would split a text such as "[a, b]".
+      return app
+          .add_option_function<std::string>(
+              flag.names,
+              [target](const std::string& text) { target->push_back(text); })
+          ->trigger_on_parse();
     } else {
       return app.add_option(flag.names, *target)->allow_extra_args(false);
     }

@@ -97,48 +97,6 @@ absl::StatusOr<Tensor> ReadInput(const std::string& argument,
   return tensor;
 }
 
-InferRequest RequestFor(std::string_view model) {
-  const std::pair<std::string, std::string> parts =
-      absl::StrSplit(model, absl::MaxSplits(':', 1));
-  return {.model = parts.first, .version = parts.second};
-}
-
-absl::StatusOr<InferRequest> ReadInferRequest(const Client& client,
-                                              std::string_view model,
-                                              Arguments arguments) {
-  InferRequest request = RequestFor(model);
-  ABSL_ASSIGN_OR_RETURN(
-      const ModelMetadata metadata,
-      client.GetModelMetadata(request.model, request.version));
-  const auto& ports = metadata.inputs;
-  for (const std::string& argument : arguments) {
-    const size_t equals =
-        Exists(argument) ? std::string::npos : argument.find('=');
-    const bool named = equals != std::string::npos;
-    const auto port =
-        named ? std::ranges::find(ports, argument.substr(0, equals),
-                                  &ModelMetadata::Port::name)
-              : ports.begin() + std::min(request.inputs.size(), ports.size());
-    // Metadata leaves out optional inputs, so the server judges further names.
-    const bool listed = port != ports.end();
-    if (!listed && !(named && arguments.size() > ports.size())) {
-      return Invalid(
-          Quote(argument), " is for no input of ", request.model,
-          ", which takes ",
-          absl::StrJoin(ports, ", ", [](std::string* out, const auto& input) {
-            *out += input.name;
-          }));
-    }
-    const std::string name = listed ? port->name : argument.substr(0, equals);
-    const absl::StatusOr<Tensor> tensor =
-        ReadInput(named ? argument.substr(equals + 1) : argument,
-                  listed ? std::optional(port->type.dtype) : std::nullopt);
-    ABSL_RETURN_IF_ERROR(WithContext("input " + name, tensor.status()));
-    request.inputs.push_back({name, *tensor});
-  }
-  return request;
-}
-
 void InputFlags::AddTo(std::vector<Flag>& flags) {
   flags.insert(flags.end(),
                {{"--dtype", "TYPE",

@@ -30,13 +30,6 @@ absl::StatusOr<Quantization> ParseQuantization(std::string_view text);
 absl::StatusOr<Tensor> ReadInput(const std::string& argument,
                                  std::optional<DType> dtype);
 
-// Reads the inputs of `model`, which is NAME or NAME:VERSION. Each argument is
-// NAME=INPUT, or an INPUT for the model's input at that position. The server is
-// asked for the names and types.
-absl::StatusOr<InferRequest> ReadInferRequest(const Client& client,
-                                              std::string_view model,
-                                              Arguments arguments);
-
 // The flags that say more about the input of a chain of steps.
 class InputFlags {
  public:
@@ -55,9 +48,6 @@ class InputFlags {
 
   std::string dtype_, shape_, quantization_;
 };
-
-// Splits NAME or NAME:VERSION into a request that has no inputs yet.
-InferRequest RequestFor(std::string_view model);
 
 }  // namespace tensord::client
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "client/cli/command.h"
 #include "client/cli/input.h"
+#include "client/cli/model_input.h"
 #include "client/cli/print.h"
 #include "client/cpp/client.h"
 #include "client/cpp/file.h"
@@ -22,6 +23,28 @@ std::string ListNames(const std::vector<NamedTensor>& tensors) {
       [](std::string* out, const NamedTensor& tensor) { *out += tensor.name; });
 }
 
+absl::Status AddTexts(std::string name, const std::vector<std::string>& texts,
+                      InferRequest& request) {
+  if (texts.empty()) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(Tensor tensor,
+                        Tensor::FromStrings(std::vector<std::string_view>(
+                            texts.begin(), texts.end())));
+  request.inputs.push_back({std::move(name), std::move(tensor)});
+  return absl::OkStatus();
+}
+
+// A line for each class, and an empty one between the items of a batch.
+absl::StatusOr<std::string> FormatClasses(const Tensor& classes) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string_view> strings,
+                        classes.strings());
+  Table table = {{"SCORE", "INDEX", "LABEL"}};
+  for (size_t i = 0; i < strings.size(); ++i) {
+    if (i > 0 && i % classes.shape().back() == 0) table.emplace_back();
+    table.push_back(absl::StrSplit(strings[i], absl::MaxSplits(':', 2)));
+  }
+  return FormatTable(table);
+}
+
 class InferCommand final : public Command {
  public:
   Usage Describe() override {
@@ -32,16 +55,25 @@ class InferCommand final : public Command {
         kManyArguments,
         "Call a model",
         absl::StrCat(
-            kInputHelp,
+            kInputHelp, kModelInputHelp,
             R"(Inputs without names follow the model's order, and JSON takes the model's types.
 
 Examples:
-  tensorctl infer letterbox photo.npy -o input.npy
+  tensorctl infer resnet-50 cat.jpg --top=5
+  tensorctl infer all-MiniLM-L6-v2 --text='A sentence.'
+  tensorctl infer letterbox photo.jpg -o input.npy
   tensorctl infer pooling:2 tokens=tokens.npy mask='[[1,1,0]]'
   tensorctl infer peaks heatmap.npy -o scores=s.npy -o indices=i.npy)"),
         {{"-o,--output", "[NAME=]FILE",
           "Write that output, or the only one, as .npy or .json; repeatable",
           &outputs_},
+         {"--top", "N", "Print the best classes, with their scores and labels",
+          &top_},
+         {"--text", "TEXT", "An element of the input `text`; repeatable",
+          &texts_},
+         {"--text-pair", "TEXT", "The same for `text_pair`", &pairs_},
+         {"--prompt-name", "NAME",
+          "One of the model's prompts, to go before each text", &prompt_name_},
          {"--json", "", "Print every element as JSON, one output on each line",
           &json_}}};
   }
@@ -49,14 +81,25 @@ Examples:
   absl::Status Run(const ClientOptions& options, Arguments arguments) override {
     ABSL_ASSIGN_OR_RETURN(const Client client, Client::Create(options));
     ABSL_ASSIGN_OR_RETURN(
-        const InferRequest request,
+        InferRequest request,
         ReadInferRequest(client, arguments[0], arguments.subspan(1)));
+    request.top = top_;
+    request.prompt_name = prompt_name_;
+    ABSL_RETURN_IF_ERROR(AddTexts("text", texts_, request));
+    ABSL_RETURN_IF_ERROR(AddTexts("text_pair", pairs_, request));
     ABSL_ASSIGN_OR_RETURN(const auto results, client.Infer(request));
     for (const std::string& output : outputs_) {
       ABSL_RETURN_IF_ERROR(Save(results, output));
     }
     if (!outputs_.empty()) return absl::OkStatus();
     for (const auto& [name, tensor] : results) {
+      if (top_ > 0 && !json_) {
+        ABSL_ASSIGN_OR_RETURN(const std::string table, FormatClasses(tensor));
+        ABSL_RETURN_IF_ERROR(Print(
+            results.size() > 1 ? absl::StrCat(Printable(name), ":\n", table)
+                               : table));
+        continue;
+      }
       ABSL_ASSIGN_OR_RETURN(
           const std::string text,
           json_ ? FormatJson(tensor)
@@ -83,6 +126,9 @@ Examples:
   }
 
   std::vector<std::string> outputs_;
+  std::vector<std::string> texts_, pairs_;
+  std::string prompt_name_;
+  int top_ = 0;
   bool json_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <nlohmann/json.hpp>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
@@ -22,7 +23,9 @@ constexpr size_t kLineLength = 100;
 class ListWriter {
  public:
   ListWriter(const Tensor& tensor, int64_t edge)
-      : tensor_(tensor), edge_(edge) {}
+      : tensor_(tensor),
+        edge_(edge),
+        strings_(tensor.strings().value_or(std::vector<std::string_view>())) {}
 
   std::string Write() {
     if (edge_ > 0) {
@@ -55,7 +58,11 @@ class ListWriter {
   }
 
   void Element(int64_t index) {
-    const std::string element = FormatElement(tensor_, index);
+    const std::string element =
+        strings_.empty() ? FormatElement(tensor_, index)
+                         : nlohmann::json(strings_[index])
+                               .dump(-1, ' ', false,
+                                     nlohmann::json::error_handler_t::replace);
     if (edge_ > 0) {
       width_ = std::max(width_, element.size());
       text_.append(width_ - element.size(), ' ');
@@ -78,6 +85,7 @@ class ListWriter {
 
   const Tensor& tensor_;
   const int64_t edge_;
+  const std::vector<std::string_view> strings_;  // Empty for numbers.
   std::string text_;
   size_t width_ = 0, line_start_ = 0, shown_ = 0;
 };

@@ -7,6 +7,7 @@
 #include "client/cli/command.h"
 #include "client/cli/explain_model.h"
 #include "client/cli/input.h"
+#include "client/cli/model_input.h"
 #include "client/cli/print.h"
 #include "client/cli/step_syntax.h"
 #include "client/cpp/client.h"

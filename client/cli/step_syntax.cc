@@ -41,6 +41,15 @@ const google::protobuf::EnumValueDescriptor* FindValue(
   for (int i = 0; i < type.value_count(); ++i) {
     if (letters(type.value(i)->name()) == letters(name)) return type.value(i);
   }
+  // What other libraries call them.
+  static constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
+      {"avg", "AVERAGE"},  {"avg", "MEAN"},        {"mean", "AVERAGE"},
+      {"average", "MEAN"}, {"same", "SAME_UPPER"}, {"replicate", "EDGE"},
+      {"circular", "WRAP"}};
+  for (const auto& [alias, ours] : kAliases) {
+    const auto* const value = type.FindValueByName(ours);
+    if (value != nullptr && alias == letters(name)) return value;
+  }
   return nullptr;
 }
 

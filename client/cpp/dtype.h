@@ -25,6 +25,7 @@ enum class DType : uint8_t {
   kFloat32,
   kFloat64,
   kBfloat16,
+  kBytes,  // Texts or files, which only models take.
 };
 
 struct DTypeInfo {
@@ -35,6 +36,7 @@ struct DTypeInfo {
   int width;                        // Bytes in one element.
 };
 
+// The types of numbers.
 inline constexpr DTypeInfo kDTypes[] = {
     {DType::kBool, "bool", "BOOL", 'b', 1},
     {DType::kUint8, "uint8", "UINT8", 'u', 1},
@@ -51,11 +53,17 @@ inline constexpr DTypeInfo kDTypes[] = {
     {DType::kBfloat16, "bfloat16", "BF16", 'V', 2},
 };
 
+inline constexpr DTypeInfo kBytesInfo = {DType::kBytes, "bytes", "BYTES", 'O',
+                                         1};
+
 constexpr const DTypeInfo& Info(DType dtype) {
-  return kDTypes[static_cast<int>(dtype) - 1];
+  return dtype == DType::kBytes ? kBytesInfo
+                                : kDTypes[static_cast<int>(dtype) - 1];
 }
 
-constexpr bool IsFloat(DType dtype) { return dtype >= DType::kFloat16; }
+constexpr bool IsFloat(DType dtype) {
+  return dtype >= DType::kFloat16 && dtype <= DType::kBfloat16;
+}
 
 // The type whose DTypeInfo satisfies `predicate`, if there is one.
 template <typename Predicate>

@@ -32,9 +32,7 @@ void AppendRawInput(const Tensor& tensor, absl::Cord& fields) {
 // Of an output or its metadata.
 template <typename Message>
 absl::StatusOr<TensorType> ProtocolTypeOf(const Message& message) {
-  const std::optional<DType> dtype = FindDType([&](const DTypeInfo& info) {
-    return info.inference_name == message.datatype();
-  });
+  const std::optional<DType> dtype = wire::ToDType(message.datatype());
   if (!dtype) {
     return absl::UnimplementedError(
         absl::StrCat("tensor ", Quote(message.name()),
@@ -70,6 +68,12 @@ inference::ModelInferRequest wire::WithoutElements(
   for (const std::string& name : request.outputs) {
     message.add_outputs()->set_name(name);
   }
+  auto& parameters = *message.mutable_parameters();
+  if (request.top != 0)
+    parameters["tensord_classification"].set_int64_param(request.top);
+  if (!request.prompt_name.empty())
+    parameters["prompt_name"].set_string_param(request.prompt_name);
+  if (!request.truncate) parameters["truncate"].set_bool_param(false);
   return message;
 }
 

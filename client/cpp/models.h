@@ -20,6 +20,14 @@ struct InferRequest {
   std::string version;  // Empty lets the server choose.
   std::vector<NamedTensor> inputs;
   std::vector<std::string> outputs;  // Empty means all.
+
+  // Above 0, each output is so many strings "SCORE:INDEX:LABEL", the best
+  // first.
+  int top = 0;
+
+  // For a model that takes text.
+  std::string prompt_name;
+  bool truncate = true;  // Else a text that is too long is refused.
 };
 
 struct ModelMetadata {

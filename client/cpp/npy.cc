@@ -248,6 +248,8 @@ absl::StatusOr<Tensor> ReadNpy(const std::string& path, NpyOptions options) {
 }
 
 absl::Status WriteNpy(const std::string& path, const Tensor& tensor) {
+  if (tensor.dtype() == DType::kBytes)
+    return Invalid(path, ": strings cannot be written as .npy; use .json");
   return WriteFile(path, {NpyHeader(tensor.type()), tensor.bytes()});
 }
 

@@ -69,6 +69,11 @@ class Tensor {
 
   static absl::StatusOr<Tensor> FromBytes(TensorType type, std::string bytes);
 
+  // A vector of kBytes, such as texts or image files. Its bytes() are as the
+  // inference protocol has them: each string after its length in four bytes.
+  static absl::StatusOr<Tensor> FromStrings(
+      absl::Span<const std::string_view> strings);
+
   // Uses memory that `owner` keeps alive and unchanged. gRPC may hold `owner`
   // for a while after a call has returned. Copies only misaligned elements.
   static absl::StatusOr<Tensor> Share(TensorType type, std::string_view bytes,
@@ -77,13 +82,13 @@ class Tensor {
   const TensorType& type() const { return type_; }
   DType dtype() const { return type_.dtype; }
   const Shape& shape() const { return type_.shape; }
-  int64_t size() const { return bytes_.size() / Info(dtype()).width; }
+  int64_t size() const;
 
   void set_quantization(std::optional<Quantization> quantization) {
     type_.quantization = quantization;
   }
 
-  // Both are valid while this tensor or a copy of it lives.
+  // These are valid while this tensor or a copy of it lives.
   std::string_view bytes() const { return bytes_; }
 
   template <typename T>
@@ -92,6 +97,8 @@ class Tensor {
     return absl::Span<const T>(reinterpret_cast<const T*>(bytes_.data()),
                                size());
   }
+
+  absl::StatusOr<std::vector<std::string_view>> strings() const;
 
  private:
   absl::Status WrongType(DType wanted) const;

@@ -51,6 +51,13 @@ inline std::optional<DType> ToDType(v1::DataType type) {
   });
 }
 
+// From its name in the inference protocol.
+inline std::optional<DType> ToDType(std::string_view name) {
+  if (name == kBytesInfo.inference_name) return DType::kBytes;
+  return FindDType(
+      [&](const DTypeInfo& info) { return info.inference_name == name; });
+}
+
 // The tensor's own memory, which the cord keeps alive.
 inline absl::Cord ShareElements(const Tensor& tensor) {
   return absl::MakeCordFromExternal(tensor.bytes(), [tensor] {});

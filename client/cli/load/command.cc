@@ -6,17 +6,15 @@
 #include <atomic>
 #include <csignal>
 #include <cstdio>
-#include <set>
 #include <utility>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/clock.h"
 #include "client/cli/load/flags.h"
+#include "client/cli/load/server_facts.h"
 #include "client/cli/load/shared_region.h"
 #include "client/cpp/file.h"
-#include "client/cpp/wire.h"
-#include "inference/inference.pb.h"
 
 namespace tensord::client::load {
 namespace {
@@ -67,32 +65,6 @@ class ProgressLine {
   absl::Duration interval_;
 };
 
-struct BatchCount {
-  double requests = 0;
-  double batches = 0;
-};
-
-// Replies about models say nothing of batches, so the server is asked for its
-// totals. One that keeps none adds nothing.
-BatchCount CountModelBatches(Channel& channel, const Workload& workload) {
-  std::set<std::string> models;
-  for (const Target& target : workload.targets) models.insert(target.model);
-  models.erase("");
-  BatchCount count;
-  for (const std::string& model : models) {
-    inference::ModelStatisticsRequest request;
-    request.set_name(model);
-    const auto response = wire::Call<inference::ModelStatisticsResponse>(
-        channel, wire::InferenceMethod("ModelStatistics"), request, {});
-    if (!response.ok()) continue;
-    for (const auto& version : response->model_stats()) {
-      count.requests += version.inference_stats().success().count();
-      count.batches += version.execution_count();
-    }
-  }
-  return count;
-}
-
 std::optional<double> MeanBatchSize(const Tally& native, BatchCount before,
                                     BatchCount after) {
   double requests = after.requests - before.requests;
@@ -132,6 +104,12 @@ class LoadCommand final : public Command {
         AddTargets(options, specs, flags_.shared_memory, workload));
     Report report = {options.address, flags_.mode, flags_.connections,
                      workload.check, workload.names};
+    report.started = absl::Now();
+    report.server_version = ServerVersion(options);
+    report.thresholds = flags_.thresholds;
+    for (size_t i = 0; i < specs.size(); ++i)
+      report.inputs.push_back(specs[i].name + ": " +
+                              workload.targets[i].inputs);
     // A path that cannot be written should not cost a whole test.
     for (const std::string& path : {flags_.json, flags_.html}) {
       if (!path.empty()) {
@@ -156,15 +134,15 @@ class LoadCommand final : public Command {
   absl::StatusOr<LevelResult> RunLevel(const ClientOptions& options,
                                        const Workload& workload,
                                        const Level& level) const {
-    ABSL_ASSIGN_OR_RETURN(const auto channel, Channel::Create(options));
-    const BatchCount before = CountModelBatches(*channel, workload);
+    const BatchCount before = CountModelBatches(options, workload);
     const absl::Time deadline =
         absl::Now() + level.warmup + level.duration + options.timeout;
+    const auto unary = IsHttp(options) ? Line::Http : Line::Unary;
     std::vector<std::unique_ptr<Line>> lines(flags_.connections);
     for (std::unique_ptr<Line>& line : lines) {
       ABSL_ASSIGN_OR_RETURN(line, workload.mode == Mode::kStream
                                       ? Line::Streaming(options, deadline)
-                                      : Line::Unary(options));
+                                      : unary(options));
     }
     ProgressLine progress(level, flags_.progress);
     LevelResult result =
@@ -173,7 +151,7 @@ class LoadCommand final : public Command {
           return !interrupted;
         });
     result.mean_batch_size = MeanBatchSize(
-        result.total, before, CountModelBatches(*channel, workload));
+        result.total, before, CountModelBatches(options, workload));
     if (workload.check) CheckSharedMemory(workload, result);
     return result;
   }

@@ -7,6 +7,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/input.h"
+#include "client/cli/model_input.h"
 #include "client/cli/step_syntax.h"
 #include "client/cpp/file.h"
 
@@ -24,6 +25,7 @@ The exit status is 1 if one does not, or if a level breaks a threshold.
 Examples:
   tensorctl load 'float32[1,3,224,224]' transpose perm=0,2,3,1
   tensorctl load --model=letterbox photo.npy --concurrency=1,2,4,8 --html=out.html
+  tensorctl --server=http://127.0.0.1:8000 load --model=resnet-50 cat.jpg
   tensorctl load --mix=mix.jsonl --rate=500 --poisson --max-p99=20ms)";
 
 absl::Status CheckRange(std::string_view flag, double value, double low,
@@ -41,7 +43,7 @@ Usage Flags::Describe() {
       0,
       kManyArguments,
       "Measure latency and throughput under load",
-      absl::StrCat(kInputHelp, kStepHelp, kDetails),
+      absl::StrCat(kInputHelp, kModelInputHelp, kStepHelp, kDetails),
       {{"--model", "MODEL[:VERSION]", "Call a model, not steps", &model},
        {"--mix", "FILE", "Draw requests from a file of JSON Lines", &mix},
        {"--mode", "unary|batch|stream", "By default unary", &mode},

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "client/cli/load/report.h"
 
@@ -23,6 +24,9 @@ constexpr char kHead[] = R"(<!doctype html>
 body { max-width: 56rem; margin: 2rem auto; padding: 0 1rem }
 table { border-collapse: collapse; margin: 1.5rem 0; width: 100% }
 th, td { padding: .25rem .6rem; text-align: left; border-bottom: 1px solid #8884 }
+dl { display: grid; grid-template-columns: max-content auto; gap: 0 1rem }
+dt { font-weight: 600 }
+dd { grid-column: 2; margin: 0; overflow-wrap: anywhere }
 td:first-child { white-space: pre }
 svg { fill: currentColor; font-size: 13px }
 svg line { stroke: #8884 }
@@ -53,6 +57,37 @@ std::string ToHtml(const Table& table) {
   return html + "</table>\n";
 }
 
+std::string Conditions(const Report& report) {
+  constexpr size_t kMaxListed = 20;
+  std::string html = "<dl>\n";
+  const auto add = [&](std::string_view term,
+                       const std::vector<std::string>& lines) {
+    absl::StrAppend(&html, "<dt>", term);
+    for (const std::string& line : absl::MakeSpan(lines).subspan(0, kMaxListed))
+      absl::StrAppend(&html, "<dd>", Escape(line));
+    if (lines.size() > kMaxListed)
+      absl::StrAppend(&html, "<dd>and ", lines.size() - kMaxListed, " more");
+    html += "\n";
+  };
+  add("Date", {absl::FormatTime("%Y-%m-%d %H:%M UTC", report.started,
+                                absl::UTCTimeZone())});
+  add("Server", {absl::StrCat(report.server_version,
+                              report.server_version.empty() ? "" : " at ",
+                              report.server)});
+  add("Inputs", report.inputs);
+  if (!report.levels.empty()) {
+    const Level& level = report.levels[0].level;
+    add("Duration", {absl::StrCat(absl::FormatDuration(level.duration),
+                                  " a level, after a warm-up of ",
+                                  absl::FormatDuration(level.warmup))});
+  }
+  add("Calls", {absl::StrCat("Mode: ", report.mode, ". Connections: ",
+                             report.connections, ". Answers were ",
+                             report.checked ? "" : "not ", "checked.")});
+  add("Thresholds", {absl::StrJoin(Describe(report.thresholds), "; ")});
+  return html + "</dl>\n";
+}
+
 double Latency(const LevelResult& result, double fraction) {
   return absl::ToDoubleMilliseconds(result.total.latency.Quantile(fraction));
 }
@@ -76,10 +111,13 @@ class Chart {
   }
 
   std::string Draw() const {
-    std::string svg =
-        "<svg viewBox='0 0 800 400' role='img' "
-        "aria-label='Latency against throughput'>\n"
-        "<text x='425' y='392' text-anchor='middle'>answers a second</text>\n";
+    constexpr int kLabelHeight = 16;
+    const int band = kLabelHeight * static_cast<int>(levels_.size());
+    std::string svg = absl::StrFormat(
+        "<svg viewBox='0 %d 800 %d' role='img' aria-label='Latency against "
+        "throughput'>\n"
+        "<text x='425' y='392' text-anchor='middle'>answers a second</text>\n",
+        20 - band, 405 + band);
     for (int i = 0; i <= steps_; ++i) {
       absl::StrAppendFormat(
           &svg, "<text x='%.1f' y='370' text-anchor='middle'>%g</text>\n",
@@ -94,6 +132,18 @@ class Chart {
           Y(ms), ms);
     }
     for (int i = 0; i < std::ssize(kColours); ++i) svg += DrawQuantile(i);
+    // Levels past saturation share a place, so their labels are stacked in a
+    // band above the chart.
+    for (int i = 0; i < std::ssize(levels_); ++i) {
+      const double x = X(levels_[i].throughput);
+      absl::StrAppendFormat(&svg,
+                            "<line x1='%1$.1f' x2='%1$.1f' y1='%2$d' y2='350' "
+                            "stroke-dasharray='3'/>"
+                            "<text x='%1$.1f' y='%2$d' dx='%3$d' dy='10' "
+                            "text-anchor='%4$s'>%5$s</text>\n",
+                            x, 25 - kLabelHeight * (i + 1), x > 200 ? -4 : 4,
+                            x > 200 ? "end" : "start", Label(levels_[i].level));
+    }
     return svg + "</svg>\n";
   }
 
@@ -115,7 +165,7 @@ class Chart {
                             x, Y(ms), Label(result.level), name, ms);
     }
     return absl::StrFormat(
-        "<g fill='%1$s'><text x='%2$d' y='20'>&#9679; %3$s</text>\n"
+        "<g fill='%1$s'><text x='%2$d' y='415'>&#9679; %3$s</text>\n"
         "<polyline points='%4$s' fill='none' stroke='%1$s' stroke-width='2'/>\n"
         "%5$s</g>\n",
         kColours[i], 80 + 70 * i, name, points, marks);
@@ -130,13 +180,7 @@ class Chart {
 }  // namespace
 
 std::string FormatHtmlReport(const Report& report) {
-  std::string html = absl::StrCat(
-      kHead, "<p>Requests: ",
-      report.names.size() == 1 ? Escape(report.names[0])
-                               : absl::StrCat("a mix of ", report.names.size()),
-      ". Server: ", Escape(report.server), ". Mode: ", report.mode,
-      ". Connections: ", report.connections, ". Answers were ",
-      report.checked ? "" : "not ", "checked.\n");
+  std::string html = kHead + Conditions(report);
   if (report.failures.empty()) html += "<p><b>Passed.</b>\n";
   for (const std::string& failure : report.failures) {
     absl::StrAppend(&html, "<p class='failed'><b>Failed:</b> ", Escape(failure),

@@ -64,9 +64,18 @@ Json ToJson(const LevelResult& result, const std::vector<std::string>& names) {
 }  // namespace
 
 std::string FormatJsonReport(const Report& report) {
-  Json json = {{"server", report.server},           {"mode", report.mode},
-               {"connections", report.connections}, {"checked", report.checked},
-               {"failures", report.failures},       {"levels", Json::array()}};
+  Json json = {
+      {"server", report.server},
+      {"mode", report.mode},
+      {"connections", report.connections},
+      {"checked", report.checked},
+      {"failures", report.failures},
+      {"levels", Json::array()},
+      {"started", absl::FormatTime("%Y-%m-%dT%H:%M:%SZ", report.started,
+                                   absl::UTCTimeZone())},
+      {"server_version", report.server_version},
+      {"inputs", report.inputs},
+      {"thresholds", Describe(report.thresholds)}};
   for (const LevelResult& result : report.levels) {
     json["levels"].push_back(ToJson(result, report.names));
   }

@@ -91,6 +91,9 @@ std::vector<Outcome> Judge(const Workload& workload,
   const bool check = workload.check;
   if (workload.mode == Mode::kBatch) return JudgeBatch(reply, sent, check);
   const Target& target = *sent[0];
+  if (!target.http_reply.empty())
+    return {
+        {reply.status(), check && reply.ok() && *reply != target.http_reply}};
   if (target.model.empty()) {
     return {JudgeOne<v1::RunResponse>(reply, target, check)};
   }

@@ -14,6 +14,11 @@
 
 namespace tensord::client::load {
 
+inline bool IsHttp(const ClientOptions& options) {
+  return options.address.starts_with("http://") ||
+         options.address.starts_with("https://");
+}
+
 // Thread-safe. Every Send must have been answered before it is destroyed.
 class Line {
  public:
@@ -27,6 +32,12 @@ class Line {
   // answered fails, and the next message opens another. All end at `deadline`.
   static absl::StatusOr<std::unique_ptr<Line>> Streaming(
       const ClientOptions& options, absl::Time deadline);
+
+  // For an address that IsHttp(). Each call in flight has a connection of its
+  // own. A method is "GET /path", a message is the rest of the request after
+  // its Host, and a reply is the body.
+  static absl::StatusOr<std::unique_ptr<Line>> Http(
+      const ClientOptions& options);
 
   virtual ~Line() = default;
 

@@ -67,6 +67,23 @@ std::vector<std::string> FindFailures(const std::vector<LevelResult>& levels,
   return failures;
 }
 
+std::vector<std::string> Describe(const Thresholds& thresholds) {
+  std::vector<std::string> rules;
+  for (const auto& [name, most] : {std::pair{"p50", thresholds.max_p50},
+                                   {"p99", thresholds.max_p99},
+                                   {"p99.9", thresholds.max_p999}}) {
+    if (most != absl::InfiniteDuration())
+      rules.push_back(
+          absl::StrCat(name, " at most ", absl::FormatDuration(most)));
+  }
+  rules.push_back(
+      absl::StrCat("an error rate of at most ", thresholds.max_error_rate));
+  if (thresholds.min_throughput > 0)
+    rules.push_back(absl::StrCat("at least ", thresholds.min_throughput,
+                                 " answers a second"));
+  return rules;
+}
+
 std::string Label(const Level& level) {
   return level.rate > 0 ? absl::StrCat("rate ", level.rate, "/s")
                         : absl::StrCat("concurrency ", level.concurrency);

@@ -12,16 +12,6 @@
 
 namespace tensord::client::load {
 
-struct Report {
-  std::string server;
-  std::string mode;
-  int connections = 1;
-  bool checked = true;
-  std::vector<std::string> names;
-  std::vector<LevelResult> levels;
-  std::vector<std::string> failures;  // From FindFailures.
-};
-
 // What every level must meet. A wrong answer fails a test regardless.
 struct Thresholds {
   absl::Duration max_p50 = absl::InfiniteDuration();
@@ -31,9 +21,26 @@ struct Thresholds {
   double min_throughput = 0;
 };
 
+struct Report {
+  std::string server;
+  std::string mode;
+  int connections = 1;
+  bool checked = true;
+  std::vector<std::string> names;
+  std::vector<LevelResult> levels;
+  std::vector<std::string> failures;  // From FindFailures.
+  absl::Time started;
+  std::string server_version;       // May be empty.
+  std::vector<std::string> inputs;  // For each request.
+  Thresholds thresholds;
+};
+
 // A sentence for each threshold that a level broke.
 std::vector<std::string> FindFailures(const std::vector<LevelResult>& levels,
                                       const Thresholds& thresholds);
+
+// Those that are set: "p99 at most 20ms".
+std::vector<std::string> Describe(const Thresholds& thresholds);
 
 // "concurrency 8" or "rate 500/s".
 std::string Label(const Level& level);

@@ -1,13 +1,18 @@
 #include "client/cli/load/workload.h"
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <utility>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "client/cli/elements.h"
 #include "client/cli/input.h"
+#include "client/cli/load/rest.h"
 #include "client/cli/load/shared_region.h"
+#include "client/cli/model_input.h"
 #include "client/cli/step_syntax.h"
 #include "client/cpp/client.h"
 #include "client/cpp/file.h"
@@ -48,7 +53,10 @@ absl::StatusOr<Target> NativeTarget(const Client& client,
       wire::Call<v1::RunResponse>(client.channel(), wire::kRun, request, {}));
   ABSL_ASSIGN_OR_RETURN(const Result result, wire::ToResult(response));
 
-  Target target = {.expected = {{"", result.output}}};
+  const v1::Tensor& input = request.input();
+  const TensorType type = {wire::ToDType(input.dtype()).value(),
+                           {input.shape().begin(), input.shape().end()}};
+  Target target = {.inputs = ToString(type), .expected = {{"", result.output}}};
   if (mode == Mode::kBatch) {
     target.method = wire::kRunBatch;
     ABSL_ASSIGN_OR_RETURN(target.message, wire::Encode(batch));
@@ -70,6 +78,7 @@ absl::StatusOr<Target> ModelTarget(const Client& client,
                         ReadInferRequest(client, spec.model, spec.inputs));
   Target target = {
       .model = request.model,
+      .inputs = DescribeInputs(request),
       .method = wire::InferenceMethod(mode == Mode::kStream ? "ModelStreamInfer"
                                                             : "ModelInfer")};
   ABSL_ASSIGN_OR_RETURN(target.expected, client.Infer(request));
@@ -100,15 +109,39 @@ absl::Status CheckAnswer(const Target& target, const std::string& expect) {
                  FormatElement(want, index), " was expected");
 }
 
-absl::StatusOr<Target> MakeTarget(const Client& client, const RequestSpec& spec,
-                                  Mode mode, bool shared_memory) {
-  if (shared_memory && spec.model.empty()) {
-    return Invalid("--shared-memory is for models, not native steps");
+using TargetMaker = std::function<absl::StatusOr<Target>(const RequestSpec&)>;
+
+absl::StatusOr<TargetMaker> OverGrpc(ClientOptions options, Mode mode,
+                                     bool shared_memory) {
+  // Someone else's load on the server is no reason not to start.
+  options.max_attempts = ClientOptions().max_attempts;
+  ABSL_ASSIGN_OR_RETURN(const Client client, Client::Create(options));
+  return [=](const RequestSpec& spec) -> absl::StatusOr<Target> {
+    if (!spec.model.empty())
+      return ModelTarget(client, spec, mode, shared_memory);
+    if (shared_memory)
+      return Invalid("--shared-memory is for models, not native steps");
+    return NativeTarget(client, spec, mode);
+  };
+}
+
+absl::StatusOr<TargetMaker> OverHttp(const ClientOptions& options, Mode mode,
+                                     bool shared_memory) {
+  if (mode != Mode::kUnary || shared_memory || options.max_attempts != 1) {
+    return Invalid(
+        "--mode, --shared-memory and --attempts are for gRPC, not HTTP");
   }
-  ABSL_ASSIGN_OR_RETURN(Target target,
-                        spec.model.empty()
-                            ? NativeTarget(client, spec, mode)
-                            : ModelTarget(client, spec, mode, shared_memory));
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Line> line, Line::Http(options));
+  return [=](const RequestSpec& spec) -> absl::StatusOr<Target> {
+    if (spec.model.empty())
+      return Invalid("HTTP is for models, not native steps");
+    return RestTarget(*line, spec);
+  };
+}
+
+absl::StatusOr<Target> MakeTarget(const TargetMaker& make,
+                                  const RequestSpec& spec) {
+  ABSL_ASSIGN_OR_RETURN(Target target, make(spec));
   if (!spec.expect.empty()) {
     ABSL_RETURN_IF_ERROR(CheckAnswer(target, spec.expect));
   }
@@ -119,19 +152,26 @@ absl::StatusOr<Target> MakeTarget(const Client& client, const RequestSpec& spec,
 
 }  // namespace
 
+std::string DescribeInputs(const InferRequest& request) {
+  return absl::StrJoin(
+      request.inputs, ", ", [](std::string* out, const NamedTensor& input) {
+        absl::StrAppend(out, input.name, " ", ToString(input.tensor.type()));
+        if (input.tensor.dtype() == DType::kBytes)
+          absl::StrAppend(out, " of ", input.tensor.bytes().size(), " bytes");
+      });
+}
+
 absl::Status AddTargets(const ClientOptions& options,
                         const std::vector<RequestSpec>& specs,
                         bool shared_memory, Workload& workload) {
-  // Someone else's load on the server is no reason not to start.
-  ClientOptions patient = options;
-  patient.max_attempts = ClientOptions().max_attempts;
-  ABSL_ASSIGN_OR_RETURN(const Client client, Client::Create(patient));
-
+  ABSL_ASSIGN_OR_RETURN(
+      const TargetMaker make,
+      (IsHttp(options) ? OverHttp(options, workload.mode, shared_memory)
+                       : OverGrpc(options, workload.mode, shared_memory)));
   std::map<std::string, int> groups;
   int64_t bytes = 0;
   for (const RequestSpec& spec : specs) {
-    absl::StatusOr<Target> target =
-        MakeTarget(client, spec, workload.mode, shared_memory);
+    absl::StatusOr<Target> target = MakeTarget(make, spec);
     if (!target.ok()) {
       return spec.origin.empty() ? target.status()
                                  : WithContext(spec.origin, target.status());

@@ -38,13 +38,15 @@ struct RequestSpec {
 struct Target {
   int group = 0;  // Its name's index in the workload.
   double weight = 1;
-  std::string model;  // Empty for native steps.
+  std::string model;   // Empty for native steps.
+  std::string inputs;  // Their types, for the report.
   std::string method;
 
   // In batch mode, a batch of one; batches are joined by concatenation.
   absl::Cord message;
 
   std::vector<NamedTensor> expected;
+  absl::Cord http_reply;  // Over HTTP, the whole body that has those.
   std::shared_ptr<SharedRegion> region;  // If the elements travel there.
 };
 
@@ -54,6 +56,9 @@ struct Workload {
   std::vector<std::string> names;
   std::vector<Target> targets;
 };
+
+// "image bytes[1] of 1400000 bytes, mask int64[1, 8]".
+std::string DescribeInputs(const InferRequest& request);
 
 // Reads the inputs, and sends each request once, alone. Fails if any is refused
 // or differs from its `expect`. Since a result depends on its request alone,

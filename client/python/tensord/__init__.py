@@ -17,7 +17,9 @@ from tensord._errors import (
     Unauthenticated,
     Unavailable,
 )
+from tensord._models import Label, Metadata, Model, Port
 from tensord._steps import Pad, Pool, Reduce, Step, Transpose
+from tensord._tensors import Quantized
 
 __all__ = [
     "AsyncClient",
@@ -25,9 +27,14 @@ __all__ = [
     "DeadlineExceeded",
     "Error",
     "InvalidArgument",
+    "Label",
+    "Metadata",
+    "Model",
     "NotFound",
     "Pad",
     "Pool",
+    "Port",
+    "Quantized",
     "Reduce",
     "ResourceExhausted",
     "Stage",

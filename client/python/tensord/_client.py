@@ -1,24 +1,22 @@
 """The blocking client."""
 
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, cast
 
 import grpc
-from numpy.typing import ArrayLike
 
-from tensord import _codec, _protos
-from tensord._base import BaseClient
-from tensord._batch import batches
-from tensord._codec import Array, Stage
-from tensord._errors import Unavailable, translated
+from tensord import _base, _batch, _codec, _models
+from tensord._codec import Operand, Stage
+from tensord._connection import Connection, T, Talk
+from tensord._errors import Error, translated
+from tensord._models import Inputs, Label, Metadata, Model, Parameters
 from tensord._steps import Step
+from tensord._tensors import Array
 
 
-class Client(BaseClient[Array]):
+class Client(_base.BaseClient[Any]):
     """Thread-safe. A failed request raises a subclass of tensord.Error."""
-
-    _api = grpc
 
     def __enter__(self) -> "Client":
         return self
@@ -27,29 +25,28 @@ class Client(BaseClient[Array]):
         self.close()
 
     def close(self) -> None:
+        self._hold(self._inference.close(), None)
         self._connection.channel.close()
 
-    def run(self, x: ArrayLike, *steps: Step) -> Array:
-        with translated():
-            return _codec.run_result(self._connection.run(_codec.run_request(x, steps)))
+    def run(self, x: Operand, *steps: Step, timeout: float | None = None) -> Any:
+        return self._hold(_base.run(x, steps), timeout)
 
     def batch(
-        self, arrays: Iterable[ArrayLike], *steps: Step, return_exceptions: bool = False
+        self,
+        arrays: Iterable[Operand],
+        *steps: Step,
+        return_exceptions: bool = False,
+        timeout: float | None = None,
     ) -> list[Any]:
         """The result for each array, from as few calls as pay. Shapes may differ.
 
         With `return_exceptions`, an Error takes the place of a failed one's result.
+        The timeout is for each of those calls.
         """
-        results: list[Any] = []
-        for batch in batches(arrays, steps, self._max_attempts):
-            while batch:
-                with translated():
-                    reply = self._connection.run_batch(batch.request())
-                time.sleep(batch.accept(reply))
-            results += batch.results(return_exceptions)
-        return results
+        talk = _batch.batch(arrays, steps, self._max_attempts, return_exceptions)
+        return self._hold(talk, timeout)
 
-    def stream(self, arrays: Iterable[ArrayLike], *steps: Step) -> Iterator[Array]:
+    def stream(self, arrays: Iterable[Operand], *steps: Step) -> Iterator[Any]:
         """Yields the results in order, while another thread reads and sends `arrays`.
 
         The first failure ends it, and is not tried again.
@@ -58,42 +55,89 @@ class Client(BaseClient[Array]):
 
         def requests() -> Iterator[Any]:
             try:
-                yield from (_codec.run_request(x, steps) for x in arrays)
+                yield from (_codec.encode_run(x, steps) for x in arrays)
             except Exception as error:  # gRPC would only log it.
                 failures.append(error)
 
         call = self._connection.run_stream(requests())
         try:
             with translated():
-                yield from map(_codec.run_result, call)
+                yield from map(_codec.decode_run, call)
         finally:
             call.cancel()
         if failures:
             raise failures[0]
 
-    def explain(self, x: ArrayLike, *steps: Step) -> list[Stage]:
+    def explain(
+        self, x: Operand, *steps: Step, timeout: float | None = None
+    ) -> list[Stage]:
         """The kernels that run() would use. Only the type and shape are sent."""
-        with translated():
-            return _codec.stages(
-                self._connection.explain(_codec.run_request(x, steps, elements=False))
-            )
+        return self._hold(_base.explain(x, steps), timeout)
 
     def infer(
         self,
         model: str,
-        inputs: Mapping[str, ArrayLike],
+        inputs: Inputs,
         *,
         outputs: Sequence[str] = (),
         version: int | None = None,
+        parameters: Parameters | None = None,
+        timeout: float | None = None,
     ) -> dict[str, Array]:
-        """A model's outputs by name: by default all, from its highest version."""
-        request = _codec.infer_request(model, inputs, outputs, version)
-        with translated():
-            return _codec.infer_result(self._connection.infer(request))
+        """A model's outputs by name: by default all, from its highest version.
 
-    def is_ready(self) -> bool:
+        `inputs` are by name, or the only one. Each is an array, or one or a list of
+        texts (str) or files (bytes or Path).
+        """
+        talk = self._inference.infer(model, inputs, outputs, version, parameters or {})
+        return self._hold(talk, timeout)
+
+    def classify(
+        self,
+        model: str,
+        inputs: Inputs,
+        top: int = 5,
+        *,
+        version: int | None = None,
+        timeout: float | None = None,
+    ) -> list[list[Label]]:
+        """The best classes for each image, text or row."""
+        return self._hold(
+            self._inference.classify(model, inputs, top, version), timeout
+        )
+
+    def models(self, *, timeout: float | None = None) -> list[Model]:
+        return self._hold(_models.models(), timeout)
+
+    def metadata(
+        self, model: str, *, version: int | None = None, timeout: float | None = None
+    ) -> Metadata:
+        return self._hold(_models.metadata(model, version), timeout)
+
+    def is_ready(self, *, timeout: float | None = None) -> bool:
+        return self._hold(_models.is_ready(), timeout)
+
+    def _connect(self) -> None:
+        self._connection = Connection(grpc, self._settings)
+
+    def _hold(self, talk: Talk[T], timeout: float | None) -> T:
         try:
-            with translated():
-                return bool(self._connection.ready(_protos.ServerReadyRequest()).ready)
-        except Unavailable:
-            return False
+            step = next(talk)
+            while True:
+                if not isinstance(step, tuple):
+                    time.sleep(step)
+                    step = next(talk)
+                    continue
+                try:
+                    with translated():
+                        reply = self._connection.call(
+                            *step, self._settings.seconds(timeout)
+                        )
+                except Error as error:
+                    step = talk.throw(error)
+                else:
+                    step = talk.send(reply)
+        except StopIteration as end:
+            return cast(T, end.value)
+        finally:
+            talk.close()

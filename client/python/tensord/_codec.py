@@ -1,16 +1,22 @@
-"""Arrays to messages, and back."""
+"""The messages of the four steps."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from tensord import _errors, _protos
+from tensord import _errors, _protos, _tensors, _wire
 from tensord._steps import Step
+from tensord._tensors import DTYPES, NUMBERS, Quantized
 
-Array = NDArray[Any]
+Operand = ArrayLike | Quantized
+
+_INPUT = _protos.RunRequest.DESCRIPTOR.fields_by_name["input"]
+_OUTPUT = _protos.RunResponse.DESCRIPTOR.fields_by_name["output"].number
+_DATA = _INPUT.message_type.fields_by_name["data"].number
+# In bytes. Below it, Protobuf's copies cost less than Python's loops.
+_LARGE = 64 << 10
 
 
 class Stage(NamedTuple):
@@ -21,86 +27,64 @@ class Stage(NamedTuple):
     shape: tuple[int, ...]
 
 
-_DTYPES = {
-    value.number: np.dtype(
-        ml_dtypes.bfloat16 if value.name == "BFLOAT16" else value.name.lower()
-    )
-    for value in _protos.DataType.values[1:]
-}
-_NUMBERS = {dtype: number for number, dtype in _DTYPES.items()}
-# As the Open Inference Protocol spells them.
-_NAMES = {
-    dtype: dtype.name.upper().replace("BFLOAT", "BF").replace("FLOAT", "FP")
-    for dtype in _NUMBERS
-}
-_NAMED = {name: dtype for dtype, name in _NAMES.items()}
-
-
-def _accept(x: ArrayLike) -> Array:
-    array = np.asarray(x)
-    if not array.dtype.isnative:
-        array = array.astype(array.dtype.newbyteorder())
-    if array.dtype not in _NUMBERS:
-        known = ", ".join(dtype.name for dtype in _NUMBERS)
-        raise TypeError(f"dtype: {array.dtype} is not one of {known}")
-    return array
-
-
-def _to_array(data: bytes, dtype: np.dtype[Any], shape: Sequence[int]) -> Array:
-    # The copy makes it writable, as any result of NumPy's is.
-    return np.frombuffer(data, dtype).reshape(tuple(shape)).copy()
-
-
-def run_request(x: ArrayLike, steps: Sequence[Step], elements: bool = True) -> Any:
-    array, request = _accept(x), _protos.RunRequest()
+def _header(x: Operand, steps: Sequence[Step]) -> tuple[Any, _tensors.Array]:
+    request = _protos.RunRequest()
+    if isinstance(x, Quantized):
+        request.input.quantization.scale = x.scale
+        request.input.quantization.zero_point = x.zero_point
+        x = x.values
+    array = _tensors.accept(x)
     ndim = array.ndim
     for step in steps:
         if not isinstance(step, Step):
             raise TypeError(f"steps: {step!r} is not a Pad, Reduce, Transpose or Pool")
         ndim = max(step._write(request.steps.add(), ndim), 0)
-    request.input.dtype = _NUMBERS[array.dtype]
+    request.input.dtype = NUMBERS[array.dtype]
     request.input.shape.extend(array.shape)
+    return request, array
+
+
+def run_request(x: Operand, steps: Sequence[Step], elements: bool = True) -> Any:
+    request, array = _header(x, steps)
     if elements:
         request.input.data = array.tobytes()
     return request
 
 
-def run_result(response: Any) -> Array:
+def encode_run(x: Operand, steps: Sequence[Step]) -> bytes:
+    request, array = _header(x, steps)
+    if array.nbytes < _LARGE:
+        request.input.data = array.tobytes()
+        return bytes(request.SerializeToString())
+    header = request.input.SerializeToString()
+    request.ClearField("input")
+    tensor = [header, *_wire.field(_DATA, [_tensors.elements(array)])]
+    return b"".join([request.SerializeToString(), *_wire.field(_INPUT.number, tensor)])
+
+
+def _output(tensor: Any, data: _wire.Buffer) -> Any:
+    array = _tensors.decode(data, DTYPES[tensor.dtype], tensor.shape)
+    if not tensor.HasField("quantization"):
+        return array
+    return Quantized(array, tensor.quantization.scale, tensor.quantization.zero_point)
+
+
+def run_result(response: Any) -> Any:
     if response.HasField("error"):
         raise _errors.from_proto(response.error)
-    output = response.output
-    return _to_array(output.data, _DTYPES[output.dtype], output.shape)
+    return _output(response.output, response.output.data)
+
+
+def decode_run(reply: bytes) -> Any:
+    if len(reply) < _LARGE:
+        return run_result(_protos.RunResponse.FromString(reply))
+    (tensor,) = _wire.split(reply, _OUTPUT)[1]
+    header, (data,) = _wire.split(tensor, _DATA)
+    return _output(_protos.Tensor.FromString(header), data)
 
 
 def stages(response: Any) -> list[Stage]:
     return [
-        Stage(s.implementation, _DTYPES[s.dtype], tuple(s.shape))
+        Stage(s.implementation, DTYPES[s.dtype], tuple(s.shape))
         for s in response.stages
     ]
-
-
-def infer_request(
-    model: str,
-    inputs: Mapping[str, ArrayLike],
-    outputs: Sequence[str],
-    version: int | None,
-) -> Any:
-    request = _protos.ModelInferRequest(
-        model_name=model, model_version="" if version is None else str(version)
-    )
-    for name, x in inputs.items():
-        array = _accept(x)
-        request.inputs.add(name=name, datatype=_NAMES[array.dtype], shape=array.shape)
-        request.raw_input_contents.append(array.tobytes())
-    for name in [outputs] if isinstance(outputs, str) else outputs:
-        request.outputs.add(name=name)
-    return request
-
-
-def infer_result(response: Any) -> dict[str, Array]:
-    return {
-        output.name: _to_array(data, _NAMED[output.datatype], output.shape)
-        for output, data in zip(
-            response.outputs, response.raw_output_contents, strict=True
-        )
-    }

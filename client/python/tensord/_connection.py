@@ -3,15 +3,22 @@
 import json
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Generator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
 
-from tensord import _protos
+T = TypeVar("T")
+
+# A conversation with the server that does no input or output itself, so that both
+# clients can hold it. It yields a method and a request, and is sent the reply; or
+# it yields the seconds to wait.
+Talk = Generator[tuple[str, bytes] | float, bytes, T]
+
+NATIVE = "/tensord.v1.TensorService/"
+MODELS = "/inference.GRPCInferenceService/"
 
 File = str | os.PathLike[str]
 
@@ -81,54 +88,56 @@ def _metadata(token: str | None) -> tuple[tuple[str, str], ...]:
     return (("authorization", f"Bearer {token}"),)
 
 
-class Connection:
-    """`api` is the module grpc, or grpc.aio."""
+class Settings:
+    """What a client was given, checked."""
 
     def __init__(
         self,
-        api: Any,
         address: str,
         timeout: float | None,
         max_attempts: int,
         tls: Tls | bool | None,
         token: str | None,
     ) -> None:
-        options, metadata = _options(max_attempts), _metadata(token)
-        if timeout is not None and timeout > _FOREVER:
-            timeout = None
+        self.address, self.timeout = address, timeout
+        self.options, self.metadata = _options(max_attempts), _metadata(token)
+        self.credentials = None
         if tls is True:
             tls = Tls()
         if not tls:
+            return
+        if (tls.key_file is None) != (tls.cert_file is None):
+            raise ValueError("tls: cert_file and key_file go together")
+        files = tls.ca_file, tls.key_file, tls.cert_file
+        pems = (None if file is None else Path(file).read_bytes() for file in files)
+        self.credentials = grpc.ssl_channel_credentials(*pems)
+        if tls.server_name:
+            self.options.append(("grpc.ssl_target_name_override", tls.server_name))
+
+    def seconds(self, timeout: float | None) -> float | None:
+        """For a call: its own timeout, or else the client's."""
+        timeout = self.timeout if timeout is None else timeout
+        return None if timeout is None or timeout > _FOREVER else timeout
+
+
+class Connection:
+    """`api` is the module grpc, or grpc.aio. Messages are bytes."""
+
+    def __init__(self, api: Any, settings: Settings) -> None:
+        address, options = settings.address, settings.options
+        if settings.credentials is None:
             self.channel = api.insecure_channel(address, options)
         else:
-            files = tls.ca_file, tls.key_file, tls.cert_file
-            if (tls.key_file is None) != (tls.cert_file is None):
-                raise ValueError("tls: cert_file and key_file go together")
-            pems = (None if file is None else Path(file).read_bytes() for file in files)
-            if tls.server_name:
-                options.append(("grpc.ssl_target_name_override", tls.server_name))
-            self.channel = api.secure_channel(
-                address, grpc.ssl_channel_credentials(*pems), options
-            )
+            self.channel = api.secure_channel(address, settings.credentials, options)
+        self._metadata = settings.metadata
+        self._methods: dict[str, Any] = {}
 
-        def method(
-            path: str, response: Any, streams: bool = False
-        ) -> Callable[..., Any]:
-            kind = self.channel.stream_stream if streams else self.channel.unary_unary
-            call = kind(path, lambda m: m.SerializeToString(), response.FromString)
-            return partial(
-                call, metadata=metadata, timeout=None if streams else timeout
-            )
+    def call(self, method: str, request: bytes, timeout: float | None) -> Any:
+        if method not in self._methods:
+            self._methods[method] = self.channel.unary_unary(method)
+        return self._methods[method](request, metadata=self._metadata, timeout=timeout)
 
-        native, models = (
-            "/tensord.v1.TensorService/",
-            "/inference.GRPCInferenceService/",
+    def run_stream(self, requests: Any) -> Any:
+        return self.channel.stream_stream(NATIVE + "RunStream")(
+            requests, metadata=self._metadata
         )
-        self.run = method(native + "Run", _protos.RunResponse)
-        self.run_batch = method(native + "RunBatch", _protos.RunBatchResponse)
-        self.run_stream = method(
-            native + "RunStream", _protos.RunResponse, streams=True
-        )
-        self.explain = method(native + "Explain", _protos.ExplainResponse)
-        self.infer = method(models + "ModelInfer", _protos.ModelInferResponse)
-        self.ready = method(models + "ServerReady", _protos.ServerReadyResponse)

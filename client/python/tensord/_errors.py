@@ -14,6 +14,7 @@ class Error(Exception):
         super().__init__(message)
         self.code = code
         self.retry_after = retry_after  # In seconds, if the server gave a hint.
+        self.index: int | None = None  # Of the item, in a batch.
 
 
 class InvalidArgument(Error, ValueError):
@@ -51,9 +52,12 @@ _CLASSES: dict[str, type[Error]] = {
 _CODES = {code.value[0]: code.name for code in grpc.StatusCode}
 
 
-def from_proto(error: Any) -> Error:
+def from_proto(error: Any, index: int | None = None) -> Error:
     code = _CODES.get(error.code, "UNKNOWN")
-    return _CLASSES.get(code, Error)(error.message, code, error.retry_after_ms / 1000)
+    message = error.message + ("" if index is None else f" (item {index} of the batch)")
+    made = _CLASSES.get(code, Error)(message, code, error.retry_after_ms / 1000)
+    made.index = index
+    return made
 
 
 @contextmanager

@@ -20,6 +20,7 @@ def _message(name: str) -> Any:
 
 
 DataType = _pool.FindEnumTypeByName("tensord.v1.DataType")
+Tensor = _message("tensord.v1.Tensor")
 RunRequest = _message("tensord.v1.RunRequest")
 RunResponse = _message("tensord.v1.RunResponse")
 RunBatchRequest = _message("tensord.v1.RunBatchRequest")
@@ -27,5 +28,9 @@ RunBatchResponse = _message("tensord.v1.RunBatchResponse")
 ExplainResponse = _message("tensord.v1.ExplainResponse")
 ModelInferRequest = _message("inference.ModelInferRequest")
 ModelInferResponse = _message("inference.ModelInferResponse")
-ServerReadyRequest = _message("inference.ServerReadyRequest")
 ServerReadyResponse = _message("inference.ServerReadyResponse")
+ModelMetadataRequest = _message("inference.ModelMetadataRequest")
+ModelMetadataResponse = _message("inference.ModelMetadataResponse")
+RepositoryIndexResponse = _message("inference.RepositoryIndexResponse")
+RegisterRequest = _message("inference.SystemSharedMemoryRegisterRequest")
+UnregisterRequest = _message("inference.SystemSharedMemoryUnregisterRequest")

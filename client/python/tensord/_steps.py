@@ -12,6 +12,15 @@ from tensord._errors import InvalidArgument
 
 Ints = int | Sequence[int]
 
+# What other libraries call them.
+_ALIASES = {
+    "average": ["avg", "mean"],
+    "mean": ["avg", "average"],
+    "same_upper": ["same"],
+    "edge": ["replicate"],
+    "wrap": ["circular"],
+}
+
 
 def _invalid(message: str) -> InvalidArgument:
     return InvalidArgument(message, "INVALID_ARGUMENT")
@@ -38,8 +47,9 @@ def _choose(message: Any, field: str, name: str) -> None:
     """Sets an enum by a name such as "arg_max", "argmax" or "ARG_MAX"."""
     values = message.DESCRIPTOR.fields_by_name[field].enum_type.values
     known = {v.name.lower(): v.number for v in values if "UNSPECIFIED" not in v.name}
+    spelled = name.lower().replace("_", "")
     for choice, number in known.items():
-        if choice.replace("_", "") == name.lower().replace("_", ""):
+        if spelled in (choice.replace("_", ""), *_ALIASES.get(choice, ())):
             return setattr(message, field, number)
     raise _invalid(f"{field}: {name!r} is not one of {', '.join(known)}")
 
@@ -87,6 +97,7 @@ class Reduce:
     _: KW_ONLY
     keepdims: bool = False
     select_last_index: bool = False
+    output_quantization: tuple[float, int] | None = None  # A scale and a zero point.
 
     def _write(self, step: Any, ndim: int) -> int:
         reduce, axes = step.reduce, _ints(self.axis)
@@ -95,6 +106,9 @@ class Reduce:
         reduce.keep_dims = self.keepdims
         reduce.noop_with_empty_axes = self.axis is not None and not axes
         reduce.select_last_index = self.select_last_index
+        if self.output_quantization:
+            wanted = reduce.output_quantization
+            wanted.scale, wanted.zero_point = self.output_quantization
         if self.keepdims:
             return ndim
         return 0 if self.axis is None else ndim - len({a % max(ndim, 1) for a in axes})

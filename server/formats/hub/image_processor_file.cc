@@ -28,6 +28,7 @@ constexpr Statistics kClip = {{0.48145466f, 0.4578275f, 0.40821073f},
 enum class Sizing {
   kSquare,  // A bare size is both lengths.
   kShortestEdge,
+  kSquareByDefault,  // But a bare size is the shortest edge.
   kCropFraction,  // ConvNeXt's: the size is the crop's, and `crop_pct` of the
                   // edge.
 };
@@ -55,7 +56,7 @@ const ProcessorClass* FindClass(const std::string& name) {
       {"mobilenetv1", {kShortestEdge, 256, kBilinear, kHalves, true}},
       {"mobilenetv2", {kShortestEdge, 256, kBilinear, kHalves, true}},
       {"segformer", {kSquare, 512, kBilinear, kImageNet}},
-      {"siglip", {kSquare, 224, kBicubic}},
+      {"siglip", {kSquareByDefault, 224, kBicubic}},
       {"vit", {kSquare, 224, kBilinear}}};
   // The models that use another's class.
   static const std::map<std::string, std::string> kBorrowed = {
@@ -98,9 +99,11 @@ media::Size ReadSize(const Settings& size, int64_t otherwise) {
 void ReadResize(const Settings& file, const ProcessorClass& kind,
                 media::ImageProcessor& processor) {
   const Settings size = file["size"];
-  if (size.is_null() || size.is_number()
-          ? kind.sizing == Sizing::kSquare
-          : size.is_list() || size["shortest_edge"].is_null()) {
+  bool exact = kind.sizing == Sizing::kSquare ||
+               (size.is_null() && kind.sizing == Sizing::kSquareByDefault);
+  if (!size.is_null() && !size.is_number())
+    exact = size.is_list() || size["shortest_edge"].is_null();
+  if (exact) {
     if (kind.sizing == Sizing::kCropFraction)
       size.Reject("a number, or have a shortest_edge");
     processor.size = ReadSize(size, kind.size);

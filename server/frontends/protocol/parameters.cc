@@ -19,6 +19,8 @@ using Parameters =
     google::protobuf::Map<std::string, inference::InferParameter>;
 
 constexpr std::string_view kClassification = "classification";
+// The same for every output, for a caller that does not know their names.
+constexpr std::string_view kEveryClassification = "tensord_classification";
 constexpr std::string_view kRegion = "shared_memory_region";
 constexpr std::string_view kOffset = "shared_memory_offset";
 constexpr std::string_view kSize = "shared_memory_byte_size";
@@ -88,14 +90,13 @@ absl::Status ReadTextOptions(const Parameters& parameters,
   return absl::OkStatus();
 }
 
-absl::StatusOr<int64_t> Classes(const Parameters& parameters) {
-  const auto found = parameters.find(kClassification);
+absl::StatusOr<int64_t> Classes(const Parameters& parameters,
+                                std::string_view key) {
+  const auto found = parameters.find(key);
   if (found == parameters.end()) return 0;
-  if (parameters.contains(kRegion))
-    return Invalid(kClassification, ": cannot go with shared memory");
+
   const uint64_t classes = Unsigned(found->second).value_or(0);
-  if (classes == 0)
-    return Invalid(kClassification, ": must be a whole number above 0");
+  if (classes == 0) return Invalid(key, ": must be a whole number above 0");
   return std::min<uint64_t>(classes, std::numeric_limits<int64_t>::max());
 }
 
@@ -122,10 +123,12 @@ absl::Status AddTensors(const inference::ModelInferRequest& header,
                         FindRegions regions, InferRequest& request) {
   // Each request has one response, which on a stream is marked as final.
   NoteIgnored(header.parameters(),
-              {"priority", "prompt_name", "timeout",
+              {"priority", "prompt_name", kEveryClassification, "timeout",
                "triton_enable_empty_final_response", "truncate"},
               request);
   ReadUrgency(header.parameters(), request);
+  ABSL_ASSIGN_OR_RETURN(request.classes,
+                        Classes(header.parameters(), kEveryClassification));
   ABSL_RETURN_IF_ERROR(ReadTextOptions(header.parameters(), request.text));
   for (const auto& tensor : header.inputs()) {
     ABSL_ASSIGN_OR_RETURN(auto shared,
@@ -135,13 +138,15 @@ absl::Status AddTensors(const inference::ModelInferRequest& header,
         {tensor.name(), tensor.datatype(), tensor.shape(), std::move(shared)});
   }
   for (const auto& tensor : header.outputs()) {
-    ABSL_ASSIGN_OR_RETURN(const int64_t classes, Classes(tensor.parameters()),
+    ABSL_ASSIGN_OR_RETURN(const int64_t classes,
+                          Classes(tensor.parameters(), kClassification),
                           _.SetPrepend() << About("output", tensor.name()));
     ABSL_ASSIGN_OR_RETURN(
         auto shared,
         SharedSpan(tensor.parameters(), kClassification, regions, request),
         _.SetPrepend() << About("output", tensor.name()));
-    request.outputs.push_back({tensor.name(), std::move(shared), classes});
+    request.outputs.push_back({tensor.name(), std::move(shared),
+                               classes > 0 ? classes : request.classes});
   }
   return absl::OkStatus();
 }

@@ -135,16 +135,19 @@ Taps ImagePreparation::TapsFor(bool stored_columns) const {
   const auto& [stored, orientation, codec_bytes] = file_.header();
   const bool upright_columns = stored_columns != orientation.transposes;
   const int64_t pixels = stored_columns ? decoded_.width : decoded_.height;
-  Taps taps =
-      Taps::For({.filter = processor_.filter,
-                 .pixels = pixels,
-                 .extent = static_cast<double>(stored_columns ? stored.width
-                                                              : stored.height) /
-                           reduction_,
-                 .resized = upright_columns ? resized_.width : resized_.height,
-                 .wanted = upright_columns ? kept_.columns : kept_.rows});
-  if (stored_columns ? orientation.reverses_columns : orientation.reverses_rows)
-    taps.Reverse(pixels);
+  const double extent =
+      static_cast<double>(stored_columns ? stored.width : stored.height) /
+      reduction_;
+  const bool reverses =
+      stored_columns ? orientation.reverses_columns : orientation.reverses_rows;
+  Taps taps = Taps::For(
+      {.filter = processor_.filter,
+       .pixels = pixels,
+       .extent = extent,
+       .resized = upright_columns ? resized_.width : resized_.height,
+       .wanted = upright_columns ? kept_.columns : kept_.rows,
+       .origin = reverses ? static_cast<double>(pixels) - extent : 0});
+  if (reverses) taps.Reverse(pixels);
   return taps;
 }
 

@@ -39,7 +39,7 @@ double Response(Filter filter, double offset) {
 // Positions are summed step by step, which decides those that fall on an edge.
 Taps NearestTaps(const AxisResize& axis, double step) {
   Taps taps{.count = 1};
-  double position = step / 2;
+  double position = axis.origin + step / 2;
   for (int64_t i = 0; i < axis.wanted.end; ++i, position += step) {
     if (i < axis.wanted.begin) continue;
     taps.first.push_back(
@@ -59,7 +59,7 @@ Taps Taps::For(const AxisResize& axis) {
   const double stretch = std::max(step, 1.0),
                reach = Reach(axis.filter) * stretch;
   const auto centre = [&](int64_t i) {
-    return (static_cast<double>(i) + 0.5) * step;
+    return axis.origin + (static_cast<double>(i) + 0.5) * step;
   };
   const auto nearest = [&](double position) {
     return std::clamp(static_cast<int64_t>(std::floor(position + 0.5)),

@@ -24,7 +24,8 @@ struct AxisResize {
   int64_t pixels;  // Of the source.
   double extent;   // The same, but a reduced JPEG's last pixel counts in part.
   int64_t resized;
-  Interval wanted;  // Within `resized`.
+  Interval wanted;    // Within `resized`.
+  double origin = 0;  // Where the extent starts, if that pixel comes first.
 };
 
 // Output i is the weighted sum of `count` pixels from first[i] on, all of which

@@ -120,6 +120,11 @@ absl::StatusOr<Tokenizer::Tokens> Tokenizer::Tokenize(
     tokens.word_starts.push_back(tokens.ids.size());
     tokens.ids.push_back(token.id);
   };
+  // If its first character is normalized away, no word is at the very start.
+  std::string_view rest = text;
+  if (!rest.empty()) TakeCharacter(rest);
+  ABSL_ASSIGN_OR_RETURN(const std::string start,
+                        Normalized(text.substr(0, text.size() - rest.size())));
   for (const AddedTokens::Part& raw : raw_added_.Split(text)) {
     if (raw.token != nullptr) {
       add(*raw.token);
@@ -130,8 +135,9 @@ absl::StatusOr<Tokenizer::Tokens> Tokenizer::Tokenize(
       if (part.token != nullptr) {
         add(*part.token);
       } else {
-        ABSL_RETURN_IF_ERROR(
-            AppendWords(part.text, /*is_first=*/tokens.ids.empty(), tokens));
+        ABSL_RETURN_IF_ERROR(AppendWords(
+            part.text, /*is_first=*/tokens.ids.empty() && !start.empty(),
+            tokens));
       }
     }
   }

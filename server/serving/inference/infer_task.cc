@@ -70,6 +70,11 @@ absl::Status InferTask::Prepare() {
           {.name = port->name, .classes = request_.classes});
     }
   }
+  for (const auto& [name, shared, classes] : request_.outputs) {
+    if (shared && classes > 0)
+      return Invalid(About("output", name),
+                     "classification cannot go with shared memory");
+  }
   return CheckRegions();
 }
 

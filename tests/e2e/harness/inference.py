@@ -39,6 +39,11 @@ class Client(triton.InferenceServerClient):
         return {row.name: (row.state, row.reason) for row in rows}
 
 
+def strings(*elements):
+    """A BYTES tensor."""
+    return np.array([e.encode() if isinstance(e, str) else e for e in elements], object)
+
+
 def refusal(call, *args, **options):
     """The status of a call that must fail, as "CODE: message"."""
     with pytest.raises(InferenceServerException) as caught:

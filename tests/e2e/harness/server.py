@@ -65,6 +65,10 @@ class Server:
     def http_address(self):
         return self.wait_for_log(r'probes on http://([^\s"]+)')[1]
 
+    @functools.cached_property
+    def rest_address(self):
+        return self.wait_for_log(r'serving HTTP on ([^\s"]+)')[1]
+
     def connect(self, *options, credentials=None):
         """A channel with a new connection, closed with the server."""
         options = [*CHANNEL_OPTIONS, *options]
@@ -119,6 +123,7 @@ class Server:
             and now["tensord_reserved_bytes"] == 0
             and now["tensord_queue_depth"] == 0
             and now["tensord_reads_waiting"] == 0
+            and now.get("tensord_http_requests_open", 0) == 0
         )
 
     def disconnect(self):

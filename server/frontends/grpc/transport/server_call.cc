@@ -381,7 +381,9 @@ int64_t ServerCall::max_message_bytes() const {
 
 absl::Status ServerCall::CheckWorthReading(int64_t size) const {
   ABSL_RETURN_IF_ERROR(
-      CheckLimit("the message's bytes", size, max_message_bytes()));
+      CheckLimit("the message's bytes", size, max_message_bytes()))
+          .SetAppend()
+      << "; see --max-tensor-size and --memory-budget";
   // Receiving is most of a request's cost: spend none on one that will not fit.
   const int64_t capacity = shared_.budget.capacity();
   if (method_.refusals && !method_.streams && size > kStreamWindow &&

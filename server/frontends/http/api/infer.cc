@@ -234,8 +234,6 @@ class ProtocolCall final : public HttpCall {
                        ", but must be a whole number above 0");
       }
       for (InferRequest::Output& output : request.outputs) {
-        if (output.shared)
-          return Invalid(key, ": cannot go with shared memory");
         output.classes = request.classes;
       }
     }
