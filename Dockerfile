@@ -25,7 +25,7 @@ RUN bash -euo pipefail -c \
 
 FROM scratch
 LABEL org.opencontainers.image.title="tensord" \
-      org.opencontainers.image.description="A CPU inference server for ONNX and TFLite" \
+      org.opencontainers.image.description="A CPU inference server for ONNX, TFLite and hub folders" \
       org.opencontainers.image.licenses="Apache-2.0" \
       org.opencontainers.image.version="0.1.0"
 COPY --from=build /root-fs /

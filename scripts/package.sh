@@ -33,7 +33,8 @@ stage() {
     copy_licence "lib/$(basename "$(readlink -f "$library")")" "$licences"
   done < <(libraries)
   # These are compiled into the programs.
-  for file in CLI/App.hpp flatbuffers/table.h httplib.h hwy/highway.h nlohmann/json.hpp; do
+  for file in boost/version.hpp CLI/App.hpp flatbuffers/table.h hwy/highway.h nlohmann/json.hpp \
+    opentelemetry/version.h; do
     copy_licence "include/$file" "$licences"
   done
 }

@@ -27,6 +27,11 @@ SANITIZED_TESTS=(
   tests/e2e/models/test_{conv_transpose,functions,networks,repository}.py
   --deselect=tests/e2e/models/test_networks.py::test_no_stage_is_a_reference_loop
   --deselect=tests/e2e/models/test_repository.py::test_reloads_fail_no_call
+  tests/e2e/media tests/e2e/rest/test_rest_protocol.py
+  --deselect=tests/e2e/media/test_images.py::test_labels_in_tensorctl
+  --deselect=tests/e2e/media/test_texts.py::test_every_client_gets_the_same_bits
+  tests/e2e/models/test_ensembles.py
+  --deselect=tests/e2e/models/test_ensembles.py::test_priorities_and_timeouts_in_the_queue
   tests/e2e/server/test_{access,bad_requests,metrics,native}.py
   --deselect=tests/e2e/server/test_bad_requests.py::test_a_message_has_a_limit
   tests/e2e/server/test_planning.py::test_a_running_request_stops_at_its_deadline
@@ -46,10 +51,11 @@ sanitize() {
 
 # fuzz TARGET [SECONDS]
 fuzz() {
-  local target=${1:?name one of: request onnx tflite npy} corpus
+  local target=${1:?name one of: request http onnx tflite npy image tokenizer safetensors} corpus
   sanitized fuzz address,undefined,fuzzer-no-link "${target}_fuzzer"
   use_environment test
   corpus=build/fuzz/corpus/$target
+  export FUZZ_MODELS=build/fuzz/models
   PYTHONPATH=tests/e2e python tests/fuzz/seeds.py "$target" "$corpus"
   "build/fuzz/bin/${target}_fuzzer" "$corpus" -artifact_prefix="build/fuzz/$target-" \
     -max_total_time="${2:-600}" -max_len=16384 -timeout=20 -malloc_limit_mb=256

@@ -5,8 +5,8 @@ services:
   tensord:
     build: ../..
     image: tensord:latest
-    command: [--model-repository=/models]
-    ports: ["127.0.0.1:8001:8001"]
+    command: [--model-repository=/models, "--http-listen=[::]:8000"]
+    ports: ["127.0.0.1:8000:8000", "127.0.0.1:8001:8001"]
     volumes: ["../../examples/models:/models:ro"]
     read_only: true
     cap_drop: [ALL]

@@ -7,10 +7,11 @@ spec:
   annotations:
     prometheus.kserve.io/path: /metrics
     prometheus.kserve.io/port: "8002"
-  # It runs only some operators, so a model must ask for this runtime by name.
+  # It lacks some operators, so a model must ask for this runtime by name.
   supportedModelFormats:
     - {name: onnx, autoSelect: false}
     - {name: tflite, autoSelect: false}
+    - {name: huggingface, autoSelect: false}
   protocolVersions: [grpc-v2]
   containers:
     - name: kserve-container

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Sweeps concurrency on an example model, with unary calls and then on a stream.
-# Arguments go to both runs of perf_analyzer.
+# Arguments go to both runs of perf_analyzer. For HTTP, see docs/load-testing.md.
 set -euo pipefail
 
 measure=(perf_analyzer -i grpc

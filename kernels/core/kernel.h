@@ -69,6 +69,13 @@ struct KernelOptions {
   int threads = 1;
 };
 
+// One of `count` nearly equal parts.
+inline absl::Span<const char> Portion(absl::Span<const char> bytes,
+                                      int64_t index, int64_t count) {
+  const size_t begin = bytes.size() * index / count;
+  return bytes.subspan(begin, bytes.size() * (index + 1) / count - begin);
+}
+
 // Buffers do not overlap. Inputs and outputs are aligned to their element's
 // width and no more, and not a byte beyond them may be touched, even to read.
 struct KernelArgs {
@@ -76,6 +83,10 @@ struct KernelArgs {
   absl::Span<std::byte* const> outputs;
   std::byte* scratch;  // scratch_bytes() of anything, aligned to 64.
   ThreadPool& pool;
+
+  // If not empty, the kernel's weights are in the cache, and it does well to
+  // fetch these bytes there as it computes.
+  absl::Span<const char> upcoming = {};
 
   template <typename T = std::byte>
   const T* input(int index = 0) const {

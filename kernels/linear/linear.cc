@@ -43,7 +43,9 @@ class LinearKernel final : public Kernel {
       const Tile tile = tiling[index];
       const int64_t band = index / tiling.band_tiles();
       auto* scratch = reinterpret_cast<std::byte*>(header(thread) + 1);
-      method_->Sum(args, tile,
+      KernelArgs share = args;
+      share.upcoming = Portion(args.upcoming, index, tiling.tiles());
+      method_->Sum(share, tile,
                    std::exchange(header(thread)->band, band) != band,
                    scratch + epilogue_.scratch_bytes(),
                    epilogue_.SinkFor(args, tile, scratch));

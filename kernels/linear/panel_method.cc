@@ -71,7 +71,7 @@ class PanelMethod final : public Method {
         tile.group * CeilDiv(tiling().columns, shape_.b_stride) +
         tile.column / shape_.b_stride;
     gemms_[tile].Run(a, args.input(1) + 4 * panel * shape_.panel_size(), sink,
-                     scratch);
+                     scratch, args.upcoming);
   }
 
  private:

@@ -51,8 +51,8 @@ int64_t Gemm::scratch_bytes() const {
 int64_t Gemm::code_bytes() const { return primitive_ ? 384 << 10 : 0; }
 
 void Gemm::Run(const void* a, const void* b, const Sink& sink,
-               std::byte* scratch) const {
-  if (!primitive_) return Multiply(shape_, a, b, sink, scratch);
+               std::byte* scratch, absl::Span<const char> next) const {
+  if (!primitive_) return Multiply(shape_, a, b, sink, scratch, next);
   primitive_->Run(static_cast<const std::byte*>(a),
                   static_cast<std::byte*>(sink.out), scratch, SerialPool(),
                   static_cast<const std::byte*>(b));

@@ -8,6 +8,7 @@
 #include <optional>
 #include <string_view>
 
+#include "absl/types/span.h"
 #include "kernels/core/kernel.h"
 #include "kernels/matmul/sink.h"
 #include "kernels/onednn/primitive.h"
@@ -54,9 +55,10 @@ class Gemm {
   // The size of its generated code.
   int64_t code_bytes() const;
 
-  // If it has generated code, `sink` must be dense and have no steps.
-  void Run(const void* a, const void* b, const Sink& sink,
-           std::byte* scratch) const;
+  // If it has generated code, `sink` must be dense and have no steps. See
+  // Multiply() for `next`.
+  void Run(const void* a, const void* b, const Sink& sink, std::byte* scratch,
+           absl::Span<const char> next = {}) const;
 
  private:
   GemmShape shape_;

@@ -251,12 +251,16 @@ void MultiplyAny(const GemmShape& shape, const char* a, const char* b,
   bool widened = false;
   for (int64_t column = 0; column < shape.columns;
        column += width, b += bytes) {
+    const absl::Span<const char> ahead =
+        next.empty()
+            ? absl::Span<const char>(b + bytes, bytes)
+            : Portion(next, column / width, CeilDiv(shape.columns, width));
     const Pass panel = {a,
                         b,
                         sink.From(0, column),
                         std::min(width, shape.columns - column),
-                        next.empty() ? b + bytes : next.data(),
-                        next.empty() ? bytes : std::ssize(next)};
+                        ahead.data(),
+                        std::ssize(ahead)};
     if (shape.dtype == DType::kFloat32) {
       MultiplyPanel<Floats>(shape, panel);
     } else if (shape.dtype == DType::kInt32) {

@@ -80,9 +80,10 @@ class Executor::Execution final : public Job {
     StoppablePool stoppable(pool, cancellation().requested);
     absl::Status status = next_stage_ == 0 ? Start(dispatch) : absl::OkStatus();
     if (status.ok()) {
-      status = plan_->RunLayer(
-          {input_data_, output_data_, workspace_.data.get(), stoppable},
-          next_stage_, absl::MakeSpan(times_));
+      status =
+          plan_->RunLayer({input_data_, output_data_, workspace_.data.get(),
+                           stoppable, WeightsToFetch(dispatch)},
+                          next_stage_, absl::MakeSpan(times_));
     }
     if (!status.ok()) {
       Abandon(std::move(status));
@@ -106,6 +107,14 @@ class Executor::Execution final : public Job {
   }
 
  private:
+  // The members that find this layer in the cache each fetch a part of the
+  // next, so that the first does not wait for main memory either.
+  absl::Span<const char> WeightsToFetch(Dispatch dispatch) const {
+    if (!dispatch.merged || dispatch.position == 0) return {};
+    return Portion(plan_->UpcomingWeights(next_stage_), dispatch.position - 1,
+                   dispatch.size - 1);
+  }
+
   absl::StatusOr<HeldBuffer> Allocate(int64_t bytes) {
     return executor_.buffers_.Take(reservation_.Split(bytes));
   }

@@ -49,4 +49,5 @@ def images(tmp_path_factory):
     subprocess.run(command, input=PAUSE, text=True, check=True)
     import_image("localhost/pause:latest", root, {"Entrypoint": ["/pause"]})
     root = ROOT / "build/cluster/root"
+    assert sum(file.lstat().st_size for file in root.rglob("*")) <= 135e6
     import_image("docker.io/library/tensord:latest", root, image.configuration())

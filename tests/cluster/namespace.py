@@ -58,12 +58,26 @@ class Namespace:
         pods = json.loads(self.kubectl("get", "pods", "--output=json"))["items"]
         return {p["metadata"]["name"]: p["status"]["podIPs"][1]["ip"] for p in pods}
 
-    def install_chart(self, values):
+    def apply(self, **manifest):
+        self.kubectl("apply", "-f", "-", given=json.dumps({"apiVersion": "v1"} | manifest))
+
+    def upgrade_chart(self, values):
         values = {"models": {"volume": MODELS}, "resources": RESOURCES} | values
-        command = ["helm", "install", "tensord", ROOT / "deploy/helm/tensord"]
-        run(
-            *command, f"--namespace={self.name}", "--values=-", given=json.dumps(values)
-        )
+        command = ["helm", "upgrade", "--install", "tensord", ROOT / "deploy/helm/tensord"]
+        run(*command, f"--namespace={self.name}", "--values=-", given=json.dumps(values))
+
+    def containers(self):
+        """The status of each pod's server that has one."""
+        pods = json.loads(self.kubectl("get", "pods", "--output=json"))["items"]
+        return [c for pod in pods for c in pod["status"].get("containerStatuses", [])]
+
+    def scale(self, replicas):
+        self.kubectl("scale", "deployment/tensord", f"--replicas={replicas}")
+        self._wait_for_rollout()
+        wait_for(lambda: len(self.containers()) == replicas, "the pods", timeout=90)
+
+    def install_chart(self, values):
+        self.upgrade_chart(values)
         self._wait_for_rollout()
         # kube-proxy and DNS learn of the first pods a moment after we do.
         for service in "tensord", "tensord-headless":

@@ -141,6 +141,7 @@ featureGates: {KubeletInUserNamespace: true}
 imageGCHighThresholdPercent: 100
 oomScoreAdj: 0
 resolvConf: ""
+syncFrequency: 3s
 volumePluginDir: $STATE/volumes
 TEXT
   start containerd --config=containerd.toml

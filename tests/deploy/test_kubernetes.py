@@ -1,6 +1,7 @@
 """The chart and the manifests, before a real API server that runs no pods."""
 
 import json
+import os
 import shutil
 import subprocess
 
@@ -13,6 +14,7 @@ from harness.certificates import Authority
 from programs import free_port, running
 
 CHART = ROOT / "deploy/helm/tensord"
+CRDS = os.environ.get("TEST_CRDS")
 OPTIONS = {
     "models": {"volume": {"persistentVolumeClaim": {"claimName": "models"}}},
     "tls": {"secretName": "certificate", "mutual": True},
@@ -22,7 +24,22 @@ OPTIONS = {
     "networkPolicy": {"enabled": True},
     "extraArgs": ["--threads=3"],
 }
-VALUES = {"default": {}, "all": OPTIONS} | {k: {k: v} for k, v in OPTIONS.items()}
+LOCKED = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+PLATFORM = {
+    "fullnameOverride": "mine",
+    "http": {"enabled": True, "port": 80},
+    "serviceAccount": {"create": True, "annotations": {"role": "reader"}},
+    "initContainers": [{"name": "fetch", "image": "any", "securityContext": LOCKED}],
+    "extraEnv": [{"name": "OTEL_SERVICE_NAME", "value": "mine"}],
+    "extraVolumes": [{"name": "more", "emptyDir": {}}],
+    "extraVolumeMounts": [{"name": "more", "mountPath": "/more"}],
+    "priorityClassName": "system-cluster-critical",
+    "podSecurityContext": {"fsGroup": 7, "runAsUser": None},
+    "securityContext": {"readOnlyRootFilesystem": False},
+    "topologySpreadConstraints": [{"topologyKey": "zone", "maxSkew": 2, "whenUnsatisfiable": "DoNotSchedule"}],
+}
+VALUES = {"default": {}, "all": OPTIONS, "platform": PLATFORM | OPTIONS}
+VALUES |= {key: {key: value} for key, value in OPTIONS.items()}
 # Stands in for the Prometheus Operator's definition, without its schema.
 SERVICE_MONITORS = """
 apiVersion: apiextensions.k8s.io/v1
@@ -121,7 +138,8 @@ def submit(tmp_path_factory):
             for mode in ("enforce", "warn")
         )
         assert not kubectl("label", "ns/default", *levels)
-        assert not kubectl("create", "-f", "-", manifests=SERVICE_MONITORS)
+        assert not kubectl("create", "-f", CRDS or "-", manifests=SERVICE_MONITORS)
+        assert not kubectl("wait", "--for=condition=Established", "crd", "--all")
         wait_for(lambda: not kubectl("get", "servicemonitors"), "the definition")
         yield lambda manifests: kubectl(
             "create", "--dry-run=server", "-f", "-", manifests=manifests
@@ -135,6 +153,34 @@ def test_the_chart_is_accepted(submit, name):
     manifests = render(VALUES[name])
     assert submit(manifests) == ""
     assert submit(as_pod(pod_of(manifests))) == ""
+
+
+def test_a_platforms_settings_reach_the_pod():
+    pod = pod_of(render(PLATFORM))
+    (container,) = pod["containers"]
+    assert pod["serviceAccountName"] == "mine"
+    assert (pod["securityContext"]["fsGroup"], pod["securityContext"]["runAsNonRoot"]) == (7, True)
+    assert "runAsUser" not in pod["securityContext"]
+    assert container["securityContext"] == LOCKED | PLATFORM["securityContext"]
+    (spread,) = pod["topologySpreadConstraints"]
+    assert spread["maxSkew"] == 2 and spread["labelSelector"]["matchLabels"]
+    for got, key in [(pod["initContainers"], "initContainers"), (pod["priorityClassName"], "priorityClassName"), (pod["volumes"], "extraVolumes"),
+                     (container["volumeMounts"], "extraVolumeMounts"), (container["env"], "extraEnv")]:
+        assert got == PLATFORM[key]
+
+
+def test_an_upgrade_that_reuses_older_values_keeps_its_pod():
+    assert pod_of(render(dict.fromkeys(PLATFORM)))["securityContext"] == pod_of(render({}))["securityContext"]
+
+
+@pytest.mark.skipif(not CRDS, reason="set TEST_CRDS; see docs/development.md")
+def test_the_operators_own_schemas(submit):
+    for file in (ROOT / "deploy/kserve").iterdir():
+        assert submit(file.read_text()) == ""
+        assert "unknown field" in submit(file.read_text().replace("protocolVersion", "other"))
+    monitored = render({"serviceMonitor": {"enabled": True}})
+    assert submit(monitored) == ""
+    assert "unknown field" in submit(monitored.replace("jobLabel", "other"))
 
 
 def test_the_namespace_does_refuse_a_lax_pod(submit):

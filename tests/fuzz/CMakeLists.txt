@@ -18,3 +18,8 @@ target_compile_definitions(request_fuzzer PRIVATE
 tensord_fuzzer(onnx model_fuzzer.cc server_formats_onnx server_graph_plan)
 tensord_fuzzer(tflite model_fuzzer.cc server_formats_tflite server_graph_plan)
 target_compile_definitions(tflite_fuzzer PRIVATE FUZZ_TFLITE)
+
+tensord_fuzzer(http http_fuzzer.cc server_frontends_http_api)
+tensord_fuzzer(image image_fuzzer.cc server_media_image)
+tensord_fuzzer(tokenizer tokenizer_fuzzer.cc server_formats_hub)
+tensord_fuzzer(safetensors safetensors_fuzzer.cc server_formats_hub)

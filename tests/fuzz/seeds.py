@@ -1,14 +1,21 @@
 """Writes valid inputs for a fuzzer to start from: seeds.py TARGET FOLDER."""
 
+import base64
+import gzip
 import io
+import json
+import os
+import struct
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 from google.protobuf import json_format
-from harness import DATA, EXAMPLES
+from harness import DATA, EXAMPLES, encoders, hub, trained_tokenizers
+from harness.inference import adder, publish
 from harness.native import pb, to_numpy
+from harness.rest import as_json
 from harness.tflite import write_models
 from models import test_networks, test_onnx_backend, test_tflite
 from test_cases import CASES
@@ -65,8 +72,66 @@ def npy():
                 yield file.getvalue()
 
 
+def image():
+    for number, file in enumerate(hub.kinds_of_file(hub.cat((33, 20))).values()):
+        yield bytes([number * 7 % 256]) + file
+
+
+def tokenizer():
+    texts = hub.mixtures(40)
+    # The smallest table that SentencePiece's trie allows.
+    table = base64.b64encode(struct.pack("<I", 1024) + bytes(1024) + b"a\0").decode()
+    for number, name in enumerate(trained_tokenizers.RECIPES):
+        file = json.loads(trained_tokenizers.train(name, size=120).to_str())
+        text = "".join(texts[number::7])[:200]
+        yield f"{json.dumps(file)}\0{text}".encode()
+        file["normalizer"] = {"type": "Precompiled", "precompiled_charsmap": table}
+        yield f"{json.dumps(file)}\0{text}".encode()
+
+
+def safetensors():
+    bert = encoders.Bert(labels=2)
+    for dtype in np.float32, np.float16:
+        weights = encoders.safetensors({name: dtype(x) for name, x in bert.weights.items()})
+        for padding in "", " ":
+            yield f"{json.dumps(bert.config)}{padding}\0".encode() + weights
+
+
+def http():
+    """Also writes the models that the requests name."""
+    models = Path(os.environ["FUZZ_MODELS"])
+    encoders.Bert().write(models / "bert")
+    encoders.Bert(labels=1).write(models / "ranker")
+    hub.echo_pixels(models / "photo", {"size": 8})
+    publish(models / "add", adder(1))
+
+    def post(path, body, headers="Content-Length: LENGTH"):
+        body = json.dumps(body).encode() if isinstance(body, dict) else body
+        return f"POST {path} HTTP/1.1\r\n{headers}\r\n\r\n".encode() + body
+
+    add, x = "/v2/models/add/infer", as_json("x", np.float32([1, 2]))
+    y = {"name": "y", "parameters": {"classification": 1, "binary_data": True}}
+    body = json.dumps({"id": "a", "inputs": [x], "outputs": [y], "parameters": {"priority": 1}}).encode()
+    yield post(add, body)
+    yield post(add, b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body), "Transfer-Encoding: chunked")
+    yield post(add, gzip.compress(body), "Content-Length: LENGTH\r\nContent-Encoding: gzip\r\nAccept-Encoding: deflate;q=1")
+    text = {"name": "text", "datatype": "BYTES", "shape": [1]}
+    for model, tensor, data in [("add", x | {"data": None}, bytes(8)), ("bert", text, b"\4\0\0\0cats")]:
+        head = json.dumps({"inputs": [tensor | {"parameters": {"binary_data_size": 8}}]}).encode()
+        for start in head, b"":
+            headers = f"Content-Length: LENGTH\r\nInference-Header-Content-Length: {len(start)}"
+            yield post(f"/v2/models/{model}/versions/1/infer", start + data, headers)
+    yield post("/v2/models/bert/infer", {"inputs": [text | {"data": [{"b64": "Y2F0"}]}]})
+    yield post("/v2/models/photo/infer?top=2", hub.encode(hub.cat((5, 4)), "PNG"))
+    yield post("/v1/embeddings", {"model": "bert", "input": ["cat", "é"], "dimensions": 2, "encoding_format": "base64", "truncate": False})
+    yield post("/v2/rerank", {"query": "cat", "documents": ["dog", {"text": ""}], "top_n": 1, "return_documents": True, "max_tokens_per_doc": 2})
+    yield post("/v2/repository/index", {"ready": True})
+    yield post("/v2/systemsharedmemory/region/a/register", {"key": "/a", "byte_size": 1})
+    yield b"GET /v2/models/%61dd/config HTTP/1.1\r\n\r\nHEAD /v1/models HTTP/1.0\r\n\r\n"
+
+
 target, corpus = sys.argv[1], Path(sys.argv[2])
 corpus.mkdir(parents=True, exist_ok=True)
-makers = {maker.__name__: maker for maker in (request, onnx, tflite, npy)}
-for index, seed in enumerate(makers[target]()):
+makers = [request, onnx, tflite, npy, http, image, tokenizer, safetensors]
+for index, seed in enumerate({maker.__name__: maker for maker in makers}[target]()):
     (corpus / f"seed-{index}").write_bytes(seed)

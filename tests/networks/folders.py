@@ -1,6 +1,8 @@
 """Real hub folders, as the hub's cache holds them."""
 
 import functools
+import shutil
+import sys
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
@@ -31,3 +33,9 @@ def serve(start_server, folder, *flags):
     """The folder is served as "m"."""
     model = [f"--model-repository={folder}", "--model-name=m", "--require-models"]
     return start_server(*model, "--http-listen=127.0.0.1:0", *flags)
+
+
+if __name__ == "__main__":
+    # Copies an image model and a text model into the folder that is given.
+    for name in [RESNET, MINILM]:
+        shutil.copytree(download(name), Path(sys.argv[1], name.split("/")[1]))

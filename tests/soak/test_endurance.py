@@ -10,12 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from harness import wait_for
+import pytest
+from harness import ROOT, hub, wait_for
 from harness.http2 import RawClient
-from harness.inference import Client, adder, amount_of, publish
+from harness.inference import Client, adder, amount_of, publish, strings
 from harness.load import Load
 from harness.native import TRANSPOSE, Stub, request, to_numpy
+from harness.rest import LISTEN, Rest, raw_socket
 
+MINILM = "all-MiniLM-L6-v2"
 MIB = 1 << 20
 MINUTES = float(os.environ.get("SOAK_MINUTES", 15))
 # What may be added between the third quarter of a run and the fourth.
@@ -118,14 +121,43 @@ def reloads(server, folder):
             yield
 
 
+def photographs(server):
+    """Files of new sizes, which must get one answer over both protocols."""
+    rest, client, random = Rest(server), Client(server), np.random.default_rng(3)
+    cat = hub.cat()
+    while True:
+        size = tuple(random.integers(1, 1500, 2).tolist())
+        file = hub.encode(cat.resize(size), random.choice(["JPEG", "JPEG", "WEBP", "PNG"]))
+        logits = client.call("resnet-50", {"image": strings(file)})["logits"]
+        assert rest.infer("resnet-50", file).json["outputs"][0]["data"] == pytest.approx(logits[0].tolist(), rel=1e-7)
+        assert rest.infer("resnet-50", file[:-20]).status == 400
+        with raw_socket(server, b"POST /v1/embeddings HTTP/1.1\r\nContent-Length: 999999\r\n\r\n" + bytes(50_000)):
+            time.sleep(0.3)
+        yield
+
+
+def texts(server):
+    rest, client = Rest(server), Client(server)
+    for seed in itertools.count():
+        some = [text[: seed * 37 % 1500] for text in hub.mixtures(seed % 5 + 1, seed)]
+        got = client.call(MINILM, {"text": strings(*some)})["embedding"]
+        assert np.array_equal(rest.embed(MINILM, some), got)
+        time.sleep(0.1)
+        yield
+
+
 def test_a_long_run_of_everything(start_server, tmp_path):
     publish(tmp_path / "adder", adder(0))
-    server = start_server(f"--model-repository={tmp_path}", "--allow-model-control")
+    for folder in (ROOT / "build/hub").iterdir():  # `./dev soak` has put them there.
+        (tmp_path / folder.name).symlink_to(folder)
+    server = start_server(f"--model-repository={tmp_path}", "--allow-model-control", LISTEN)
     shapes, samples, stop = set(), [], threading.Event()
     callers = {
         "shapes": new_shapes(server, shapes),
         "cancellations": cancellations(server),
         "dying clients": dying_clients(server),
+        "photographs": photographs(server),
+        "texts": texts(server),
         "reloads": reloads(server, tmp_path / "adder"),
     }
 

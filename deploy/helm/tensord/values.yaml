@@ -1,3 +1,6 @@
+# Replaces the name that the Deployment and Services take from the release.
+fullnameOverride: ""
+
 image:
   # Build it with `./dev image`, and push it to a registry that the cluster reads.
   repository: tensord
@@ -52,6 +55,12 @@ minReadySeconds: 15
 # Further flags. The last value of a flag wins.
 extraArgs: []
 
+# The REST, OpenAI and rerank APIs, with the same TLS and tokens as gRPC.
+http:
+  enabled: false
+  # Of the Service. The pods listen on 8000.
+  port: 8000
+
 service:
   type: ClusterIP
   port: 8001
@@ -73,13 +82,39 @@ serviceMonitor:
   interval: 15s
   labels: {}
 
-# Admits only these peers, and lets the server open no connection.
+# Admits only these peers, and lets the pod open only the connections in `egress`.
 networkPolicy:
   enabled: false
   clients:
     - podSelector: {}
   scrapers:
     - namespaceSelector: {}
+  # Rules for a trace collector, an init container's downloads, and their DNS.
+  egress: []
+
+serviceAccount:
+  create: false
+  # By default the chart's own name if it is created, else the namespace's default.
+  name: ""
+  # Such as a cloud's role, for an init container that reads a bucket.
+  annotations: {}
+  automountToken: false
+
+# To fetch models, set models.volume to {emptyDir: {}} and mount the volume "models".
+initContainers: []
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# Both are laid over defaults that meet the restricted Pod Security level. A null
+# removes a default, as OpenShift needs for runAsUser and runAsGroup.
+podSecurityContext: {}
+securityContext: {}
+
+# By default, replicas prefer different nodes. A labelSelector is added to any
+# constraint that has none.
+topologySpreadConstraints: []
+priorityClassName: ""
 
 podAnnotations: {}
 podLabels: {}

@@ -24,9 +24,17 @@ absl::Status Plan::RunLayer(const KernelArgs& args, size_t& next,
     // A kernel that stopped leaves anything in its outputs.
     if (args.pool.stop_requested()) return Cancelled();
     if (!times.empty()) times[i] = Clock::now() - start;
-    if (stages_[i].is_layer) break;
+    if (!stages_[i].weights.empty()) break;
   }
   return absl::OkStatus();
+}
+
+absl::Span<const char> Plan::UpcomingWeights(size_t next) const {
+  for (int layers = 0; next < stages_.size(); ++next) {
+    if (!stages_[next].weights.empty() && ++layers == 2)
+      return stages_[next].weights;
+  }
+  return {};
 }
 
 absl::Status Plan::RunStage(const Stage& stage, const KernelArgs& args) const {
@@ -47,7 +55,7 @@ absl::Status Plan::RunStage(const Stage& stage, const KernelArgs& args) const {
   InlinePool alone(&args.pool);
   const KernelArgs stage_args{inputs, outputs,
                               args.scratch + stage.scratch_offset,
-                              stage.splits ? args.pool : alone};
+                              stage.splits ? args.pool : alone, args.upcoming};
   ABSL_RETURN_IF_ERROR(stage.kernel->Check(stage_args)).SetPrepend()
       << (stage.contexts.empty() ? "" : stage.contexts.back());
   stage.kernel->Run(stage_args);

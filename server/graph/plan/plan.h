@@ -36,9 +36,9 @@ class Plan {
     std::vector<Place> inputs;
     std::vector<Place> outputs;
     int64_t scratch_offset = 0;
-    bool splits = false;    // Whether it is long enough to share among threads.
-    bool is_layer = false;  // Whether it multiplies by weights.
-    std::string_view operation;  // Its name.
+    bool splits = false;  // Whether it is long enough to share among threads.
+    absl::Span<const char> weights;  // For a layer, what it multiplies by.
+    std::string_view operation;      // Its name.
     Cost cost;
     std::vector<std::string> contexts;  // Of the nodes whose work it does.
 
@@ -82,6 +82,9 @@ class Plan {
   // `next` on.
   absl::Status RunLayer(const KernelArgs& args, size_t& next,
                         absl::Span<Clock::duration> times) const;
+
+  // The weights of the layer after the one that RunLayer() would run, if any.
+  absl::Span<const char> UpcomingWeights(size_t next) const;
 
  private:
   friend class Planner;

@@ -139,7 +139,10 @@ class Planner {
     stage.splits = stage.cost.time >= kMinSplitCost;
     if (node.operation.As<LinearSpec>() &&
         graph_.tensors[roots_[node.inputs[1]]].constant) {
-      stage.is_layer = true;
+      stage.weights = {
+          reinterpret_cast<const char*>(
+              graph_.tensors[roots_[node.inputs[1]]].constant->data()),
+          static_cast<size_t>(inputs[1].bytes())};
       plan_.layer_bytes_ += inputs[1].bytes();
       plan_.model_ = options_.weights;
     }

@@ -44,6 +44,8 @@ struct Dispatch {
   // Whether they are of one model and take turns, a layer at a time. Only the
   // first then fetches a layer's weights from main memory.
   bool merged = false;
+
+  int position = 0;  // Of this job among them.
 };
 
 // It ends when Advance() returns true or Abandon() is called, under no lock.

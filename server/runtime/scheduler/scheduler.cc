@@ -210,6 +210,7 @@ void Scheduler::RunInTurns(absl::Span<std::unique_ptr<Job>> jobs,
   for (size_t left = jobs.size(); left > 0;) {
     for (std::unique_ptr<Job>& job : jobs) {
       if (job == nullptr) continue;
+      dispatch.position = static_cast<int>(&job - jobs.data());
       if (job->cancellation().requested) {
         job->Abandon(Cancelled());
       } else if (!job->Advance(pool, dispatch)) {

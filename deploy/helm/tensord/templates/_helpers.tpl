@@ -1,7 +1,7 @@
 {{/* A Service's name has at most 63 characters, "-headless" included. */}}
 {{- define "tensord.name" -}}
 {{- $name := ternary .Release.Name (printf "%s-tensord" .Release.Name) (contains "tensord" .Release.Name) -}}
-{{- $name | trunc 54 | trimSuffix "-" -}}
+{{- .Values.fullnameOverride | default $name | trunc 54 | trimSuffix "-" -}}
 {{- end }}
 
 {{- define "tensord.selector" -}}
@@ -18,4 +18,19 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- define "tensord.metadata" -}}
 name: {{ include "tensord.name" . }}
 labels: {{- include "tensord.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "tensord.serviceAccount" -}}
+{{- $account := .Values.serviceAccount | default dict -}}
+{{- $account.name | default ($account.create | default false | ternary (include "tensord.name" .) "") -}}
+{{- end }}
+
+{{/* Takes a list of the defaults and what is laid over them. */}}
+{{- define "tensord.overlay" -}}
+{{- $result := first . -}}
+{{- range $key, $value := last . -}}
+{{- $result = set $result $key $value -}}
+{{- if kindIs "invalid" $value }}{{ $result = unset $result $key }}{{ end -}}
+{{- end -}}
+{{- toJson $result -}}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- /* An upgrade with --reuse-values lacks any value that is newer than its release. */}}
 {{- $v := .Values }}
 {{- if and $v.tls.mutual (not $v.tls.secretName) }}
 {{- fail "tls.mutual needs tls.secretName" }}
@@ -19,7 +20,13 @@ spec:
       labels: {{- merge (include "tensord.labels" . | fromYaml) $v.podLabels | toYaml | nindent 8 }}
       annotations: {{ toJson $v.podAnnotations }}
     spec:
-      automountServiceAccountToken: false
+      {{- with include "tensord.serviceAccount" . }}
+      serviceAccountName: {{ quote . }}
+      {{- end }}
+      automountServiceAccountToken: {{ ($v.serviceAccount).automountToken | default false }}
+      {{- with $v.priorityClassName }}
+      priorityClassName: {{ quote . }}
+      {{- end }}
       # They would add TENSORD_* variables, which the server reads as flags.
       enableServiceLinks: false
       terminationGracePeriodSeconds: {{ add $v.drain.delaySeconds $v.drain.timeoutSeconds 5 }}
@@ -28,22 +35,25 @@ spec:
       tolerations: {{ toJson $v.tolerations }}
       affinity: {{ toJson $v.affinity }}
       topologySpreadConstraints:
-        - topologyKey: kubernetes.io/hostname
-          maxSkew: 1
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels: {{- include "tensord.selector" . | nindent 14 }}
-      securityContext:
-        runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        {{- $selector := dict "labelSelector" (dict "matchLabels" (include "tensord.selector" . | fromYaml)) }}
+        {{- $spread := dict "topologyKey" "kubernetes.io/hostname" "maxSkew" 1 "whenUnsatisfiable" "ScheduleAnyway" }}
+        {{- range $v.topologySpreadConstraints | default (list $spread) }}
+        - {{ include "tensord.overlay" (list (deepCopy $selector) .) }}
+        {{- end }}
+      {{- $user := dict "runAsNonRoot" true "runAsUser" 65532 "runAsGroup" 65532 "seccompProfile" (dict "type" "RuntimeDefault") }}
+      securityContext: {{ include "tensord.overlay" (list $user $v.podSecurityContext) }}
+      {{- $locked := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
+      {{- $locked = include "tensord.overlay" (list $locked $v.securityContext) }}
+      initContainers: {{ toJson $v.initContainers }}
       containers:
         - name: tensord
           image: "{{ $v.image.repository }}:{{ $v.image.tag }}"
           imagePullPolicy: {{ $v.image.pullPolicy }}
           args:
             - --log-format=json
+            {{- if ($v.http).enabled }}
+            - --http-listen=[::]:8000
+            {{- end }}
             - --drain-delay={{ $v.drain.delaySeconds }}s
             - --drain-timeout={{ $v.drain.timeoutSeconds }}s
             {{- if $v.models.volume }}
@@ -66,7 +76,11 @@ spec:
             {{- range $v.extraArgs }}
             - {{ quote . }}
             {{- end }}
+          env: {{ toJson $v.extraEnv }}
           ports:
+            {{- if ($v.http).enabled }}
+            - {name: http, containerPort: 8000}
+            {{- end }}
             - {name: grpc, containerPort: 8001}
             - {name: metrics, containerPort: 8002}
           startupProbe:
@@ -86,10 +100,7 @@ spec:
             periodSeconds: 5
             timeoutSeconds: 4
           resources: {{ toJson $v.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          securityContext: {{ $locked }}
           # Whole volumes, since a subPath mount would never see an update.
           volumeMounts:
             {{- if $v.models.volume }}
@@ -100,7 +111,13 @@ spec:
             - {name: {{ $name }}, mountPath: /secrets/{{ $name }}, readOnly: true}
             {{- end }}
             {{- end }}
+            {{- range $v.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
       volumes:
+        {{- range $v.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
         {{- with $v.models.volume }}
         - {{ merge (dict "name" "models") . | toJson }}
         {{- end }}

@@ -7,10 +7,11 @@ spec:
   podSelector:
     matchLabels: {{- include "tensord.selector" $ | nindent 6 }}
   policyTypes: [Ingress, Egress]
+  egress: {{ toJson .egress }}
   # A rule with no peers would admit everyone, so it is left out.
   ingress:
     {{- with .clients }}
-    - {from: {{ toJson . }}, ports: [{port: grpc}]}
+    - {from: {{ toJson . }}, ports: [{port: grpc}, {port: http}]}
     {{- end }}
     {{- with .scrapers }}
     - {from: {{ toJson . }}, ports: [{port: metrics}]}

@@ -10,6 +10,12 @@ spec:
       port: {{ .Values.service.port }}
       targetPort: grpc
       appProtocol: {{ if .Values.tls.secretName }}tls{{ else }}grpc{{ end }}
+    {{- if (.Values.http).enabled }}
+    - name: http
+      port: {{ .Values.http.port | default 8000 }}
+      targetPort: http
+      appProtocol: {{ if .Values.tls.secretName }}https{{ else }}http{{ end }}
+    {{- end }}
 ---
 # Its name gives every pod's address, so that clients can balance call by call.
 apiVersion: v1
