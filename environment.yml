@@ -13,10 +13,12 @@ dependencies:
   # The default OpenMP build would start a team of threads under every worker.
   - onednn=3.13.4=threadpool*
   - libhwy=1.4
-  - libgrpc=1.83.1
+  # opentelemetry-cpp is built for no newer one.
+  - libgrpc=1.82.1
   - libprotobuf=7.35
   - libabseil=20260526
   - prometheus-cpp=1.3
+  - libopentelemetry-cpp=1.27
   - zlib=1.3
   - libboost-headers=1.91
   - simdjson=4.6

@@ -11,3 +11,5 @@ dependencies:
   - etcd=3
   - coredns=1
   - prometheus=2
+  # It embeds the OpenTelemetry Collector's receiver.
+  - otel-tui=0.7

@@ -23,4 +23,5 @@ dependencies:
   - pip:
       - ai-edge-litert==2.3.*
       - onnxruntime==1.32.*
+      - opentelemetry-proto==1.*
       - tokenizers==0.23.*

@@ -13,6 +13,7 @@
 #include "server/app/heap.h"
 #include "server/app/server.h"
 #include "server/telemetry/log.h"
+#include "server/telemetry/tracing/tracing.h"
 
 namespace tensord {
 namespace {
@@ -57,6 +58,7 @@ absl::Status Serve(Server& server, const StopSignal& signal,
 // Does not unwind: the system frees memory faster than we could, and a model
 // that is loading need not finish.
 [[noreturn]] void Exit(int status) {
+  FlushTraces(/*within=*/std::chrono::seconds(2));
   FlushLog(/*within=*/std::chrono::milliseconds(200));
   std::_Exit(status);
 }

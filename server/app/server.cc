@@ -21,6 +21,7 @@
 #include "server/serving/ensemble/ensemble.h"
 #include "server/telemetry/log.h"
 #include "server/telemetry/process.h"
+#include "server/telemetry/tracing/tracing.h"
 #include "tensord/v1/explain.pb.h"
 #include "tensord/v1/tensord.pb.h"
 
@@ -43,6 +44,7 @@ Server::Server(ServerOptions options)
 }
 
 absl::Status Server::Start() {
+  StartTracing(TENSORD_VERSION);
   if (!options_.token_file.empty()) {
     tokens_.emplace(options_.token_file);
     ABSL_RETURN_IF_ERROR(ReloadTokens());

@@ -91,6 +91,12 @@ class Executor::Execution final : public Job {
     }
     if (next_stage_ < plan_->stages().size()) return false;
     result_.computing = Clock::now() - started_;
+    result_.timeline.Add("compute", started_, result_.computing);
+    if (dispatch.merged && dispatch.size > 1) {
+      result_.executions = 1.0 / dispatch.size;
+      ++executor_.merged_rows_;
+      executor_.merged_batches_ += dispatch.position == 0;
+    }
     if (task_->goal() == Goal::kTimedStages)
       result_.stages = Report(*plan_, times_);
     for (const Plan::Stage& stage : plan_->stages()) {
@@ -139,11 +145,13 @@ class Executor::Execution final : public Job {
     }
     ABSL_RETURN_IF_ERROR(task_->ReadInputs(inputs_));
     result_.reading = Clock::now() - start;
+    result_.timeline.Add("decode", start, result_.reading);
     return absl::OkStatus();
   }
 
   absl::Status Start(Dispatch dispatch) {
     result_.queued = Clock::now() - admitted_;
+    result_.timeline.Add("queue", admitted_, result_.queued);
     result_.dispatch = dispatch;
     if (!has_inputs_) {
       ABSL_RETURN_IF_ERROR(ReadInputs());
@@ -246,6 +254,13 @@ void Executor::MakeRoomForModels(int64_t bytes) {
 }
 
 void Executor::ExportMetrics() {
+  metrics_.Export(
+      "tensord_merged_rows_total",
+      "Requests, texts and images that shared a pass over the weights.",
+      [this] { return merged_rows_.load(); });
+  metrics_.Export("tensord_merged_batches_total",
+                  "The passes that they shared.",
+                  [this] { return merged_batches_.load(); });
   metrics_.Export("tensord_workers", "Worker threads.",
                   [this] { return options_.threads; });
   metrics_.Export("tensord_queue_depth", "Requests waiting for a worker.",

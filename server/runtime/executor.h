@@ -4,6 +4,7 @@
 #ifndef TENSORD_SERVER_RUNTIME_EXECUTOR_H_
 #define TENSORD_SERVER_RUNTIME_EXECUTOR_H_
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 
@@ -76,6 +77,8 @@ class Executor {
 
   const Options options_;
   Metrics& metrics_;
+  std::atomic<int64_t> merged_rows_ = 0;
+  std::atomic<int64_t> merged_batches_ = 0;
   MemoryBudget budget_;
   MemoryBudget lobby_;
   BufferPool buffers_;

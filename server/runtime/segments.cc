@@ -192,6 +192,7 @@ class SegmentTask final : public Task {
     result.reading += sums.reading;
     result.queued += sums.queued;
     result.computing += sums.computing;
+    result.timeline.Add(sums.timeline);
     if (request().goal() == Goal::kStages) {
       for (StageReport& stage : result.stages) stage.time = {};
     }

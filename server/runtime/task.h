@@ -17,6 +17,7 @@
 #include "server/graph/plan/plan.h"
 #include "server/runtime/scheduler/job.h"
 #include "server/runtime/tensor.h"
+#include "server/telemetry/timeline.h"
 
 namespace tensord {
 
@@ -44,7 +45,9 @@ struct Result {
   Clock::duration reading = {};
   Clock::duration queued = {};
   Clock::duration computing = {};
+  Timeline timeline;
   Dispatch dispatch;
+  double executions = 1;  // Each member of a merged batch counts as its share.
 
   int64_t images = 0;  // That were decoded for it.
   int64_t tokens = 0;  // That its texts came to.

@@ -3,3 +3,4 @@ tensord_library(base
   absl::log_sink_registry absl::statusor absl::strings absl::synchronization
   absl::time nlohmann_json::nlohmann_json prometheus-cpp::core)
 
+add_subdirectory(tracing)

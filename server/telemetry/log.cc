@@ -20,6 +20,8 @@
 #include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "absl/time/time.h"
+#include "absl/types/span.h"
+#include "base/quote.h"
 #include "nlohmann/json.hpp"
 
 namespace tensord {
@@ -37,6 +39,20 @@ std::string Escape(std::string_view text) {
                                    nlohmann::json::error_handler_t::replace);
 }
 
+thread_local absl::Span<const LogFields::Field> thread_fields;
+
+std::string FormatFields(LogFormat format) {
+  std::string text;
+  for (const auto& [name, value] : thread_fields) {
+    if (value.empty()) continue;
+    format == LogFormat::kJson
+        ? absl::StrAppend(&text, ",", Escape(name), ":",
+                          Escape(value.substr(0, 256)))
+        : absl::StrAppend(&text, " ", name, "=", Quote(value));
+  }
+  return text;
+}
+
 std::string FormatLine(LogFormat format, absl::Time when,
                        absl::LogSeverity severity, std::string_view message) {
   const std::string time =
@@ -45,9 +61,11 @@ std::string FormatLine(LogFormat format, absl::Time when,
       absl::AsciiStrToLower(absl::LogSeverityName(severity));
   if (format == LogFormat::kJson) {
     return absl::StrCat(R"({"time":")", time, R"(","level":")", level,
-                        R"(","message":)", Escape(message), "}\n");
+                        R"(","message":)", Escape(message),
+                        FormatFields(format), "}\n");
   }
-  std::string line = absl::StrCat(time, " ", level, ": ", message);
+  std::string line =
+      absl::StrCat(time, " ", level, ": ", message, FormatFields(format));
   for (char& c : line) {
     if (absl::ascii_iscntrl(c)) c = ' ';
   }
@@ -155,6 +173,12 @@ void StartLogging(LogFormat format) {
   log_sink = new QueueingSink(format);
   absl::AddLogSink(log_sink);
 }
+
+LogFields::LogFields(std::vector<Field> fields) : fields_(std::move(fields)) {
+  thread_fields = fields_;
+}
+
+LogFields::~LogFields() { thread_fields = {}; }
 
 void FlushLog(Clock::duration within) {
   if (log_sink != nullptr) log_sink->FlushWithin(absl::FromChrono(within));

@@ -59,12 +59,22 @@ class Namespace:
         return {p["metadata"]["name"]: p["status"]["podIPs"][1]["ip"] for p in pods}
 
     def apply(self, **manifest):
-        self.kubectl("apply", "-f", "-", given=json.dumps({"apiVersion": "v1"} | manifest))
+        self.kubectl(
+            "apply", "-f", "-", given=json.dumps({"apiVersion": "v1"} | manifest)
+        )
 
     def upgrade_chart(self, values):
         values = {"models": {"volume": MODELS}, "resources": RESOURCES} | values
-        command = ["helm", "upgrade", "--install", "tensord", ROOT / "deploy/helm/tensord"]
-        run(*command, f"--namespace={self.name}", "--values=-", given=json.dumps(values))
+        command = [
+            "helm",
+            "upgrade",
+            "--install",
+            "tensord",
+            ROOT / "deploy/helm/tensord",
+        ]
+        run(
+            *command, f"--namespace={self.name}", "--values=-", given=json.dumps(values)
+        )
 
     def containers(self):
         """The status of each pod's server that has one."""

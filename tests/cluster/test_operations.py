@@ -36,23 +36,38 @@ def our_clients(namespace):
 
 def metric(host, name):
     with HTTP.open(f"http://{host}:8002/metrics", timeout=10) as response:
-        return sum(map(float, re.findall(rf"^{name}\b.* (\S+)$", response.read().decode(), re.M)))
+        return sum(
+            map(
+                float,
+                re.findall(rf"^{name}\b.* (\S+)$", response.read().decode(), re.M),
+            )
+        )
 
 
 def test_real_models_through_overload_in_one_cpu_and_a_gibibyte():
     limits = {"requests": {"cpu": "100m"}, "limits": {"cpu": "1", "memory": "1Gi"}}
     # `./dev test-cluster` has put them there.
     volume = {"hostPath": {"path": str(ROOT / "build/hub")}}
-    check = {"name": "check", "image": "tensord", "imagePullPolicy": "Never", "args": ["--version"]}
+    check = {
+        "name": "check",
+        "image": "tensord",
+        "imagePullPolicy": "Never",
+        "args": ["--version"],
+    }
     values = {"replicas": 1, "resources": limits, "models": {"volume": volume}}
     with Namespace("real") as namespace:
-        namespace.install_chart(AT_ONCE | values | {"http": {"enabled": True}, "initContainers": [check]})
+        namespace.install_chart(
+            AT_ONCE | values | {"http": {"enabled": True}, "initContainers": [check]}
+        )
         (pod,) = namespace.pods().values()
         assert metric(pod, "tensord_workers") == 1
         assert metric(pod, "tensord_memory_budget_bytes") <= 2**30 / 3
         service = SimpleNamespace(rest_address=namespace.host("tensord") + ":8000")
         label = "/v2/models/resnet-50/infer?top=1"
-        texts = {"model": "all-MiniLM-L6-v2", "input": ["a cat " * n for n in range(0, 60, 9)]}
+        texts = {
+            "model": "all-MiniLM-L6-v2",
+            "input": ["a cat " * n for n in range(0, 60, 9)],
+        }
         requests = [
             (label, hub.encode(hub.cat())),
             (label, hub.encode(hub.cat((6000, 4000)), progressive=True)),
@@ -85,7 +100,10 @@ def test_secrets_rotate_without_a_restart(tmp_path):
 
     def admits(tls, token):
         address = namespace.host("tensord") + ":8001"
-        with contextlib.suppress(tensord.Unavailable, tensord.Unauthenticated), tensord.Client(address, tls=tls, token=token, max_attempts=1) as client:
+        with (
+            contextlib.suppress(tensord.Unavailable, tensord.Unauthenticated),
+            tensord.Client(address, tls=tls, token=token, max_attempts=1) as client,
+        ):
             call(client)
             return True
         return False
@@ -93,7 +111,9 @@ def test_secrets_rotate_without_a_restart(tmp_path):
     with Namespace("secrets") as namespace:
         old = publish("old")
         secret = {"secretName": "access"}
-        namespace.install_chart(AT_ONCE | {"replicas": 1, "tls": secret, "tokens": secret})
+        namespace.install_chart(
+            AT_ONCE | {"replicas": 1, "tls": secret, "tokens": secret}
+        )
         assert admits(*old)
         new = publish("new")
         wait_for(lambda: admits(*new), "the new secrets", timeout=120)
@@ -105,10 +125,18 @@ def test_a_bad_model_halts_its_rollout():
     with Namespace("halted") as namespace:
         namespace.install_chart(AT_ONCE)
         old = set(namespace.pods())
-        namespace.apply(kind="ConfigMap", metadata={"name": "bad"}, data={"segmentation.onnx": "?"})
+        namespace.apply(
+            kind="ConfigMap", metadata={"name": "bad"}, data={"segmentation.onnx": "?"}
+        )
         with our_clients(namespace):
-            namespace.upgrade_chart(AT_ONCE | {"models": {"volume": {"configMap": {"name": "bad"}}}})
-            wait_for(lambda: any(c["restartCount"] for c in namespace.containers()), "the new pod to fail", timeout=120)
+            namespace.upgrade_chart(
+                AT_ONCE | {"models": {"volume": {"configMap": {"name": "bad"}}}}
+            )
+            wait_for(
+                lambda: any(c["restartCount"] for c in namespace.containers()),
+                "the new pod to fail",
+                timeout=120,
+            )
         (new,) = set(namespace.pods()) - old
         assert "failed to load" in namespace.kubectl("logs", new)
         assert sum(container["ready"] for container in namespace.containers()) == 2
@@ -116,14 +144,20 @@ def test_a_bad_model_halts_its_rollout():
 
 def test_a_killed_pod_loses_no_call():
     def recovered():
-        return sorted((c["restartCount"], c["ready"]) for c in namespace.containers()) == [(0, True), (1, True)]
+        return sorted(
+            (c["restartCount"], c["ready"]) for c in namespace.containers()
+        ) == [(0, True), (1, True)]
 
     with Namespace("killed") as namespace:
         namespace.install_chart(AT_ONCE)
         with our_clients(namespace):
             for pod in namespace.pods().values():
-                wait_for(lambda pod=pod: metric(pod, "tensord_requests_total") > 9, "calls")
-            victim = namespace.containers()[0]["containerID"].removeprefix("containerd://")
+                wait_for(
+                    lambda pod=pod: metric(pod, "tensord_requests_total") > 9, "calls"
+                )
+            victim = namespace.containers()[0]["containerID"].removeprefix(
+                "containerd://"
+            )
             run("ctr", "--namespace=k8s.io", "tasks", "kill", "--signal=KILL", victim)
             wait_for(recovered, "it to come back", timeout=120)
 
@@ -134,5 +168,8 @@ def test_scaling_under_load():
         with our_clients(namespace):
             namespace.scale(4)
             for pod in namespace.pods().values():
-                wait_for(lambda pod=pod: metric(pod, "tensord_requests_total") > 9, "its share")
+                wait_for(
+                    lambda pod=pod: metric(pod, "tensord_requests_total") > 9,
+                    "its share",
+                )
             namespace.scale(1)

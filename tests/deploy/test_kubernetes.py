@@ -36,7 +36,9 @@ PLATFORM = {
     "priorityClassName": "system-cluster-critical",
     "podSecurityContext": {"fsGroup": 7, "runAsUser": None},
     "securityContext": {"readOnlyRootFilesystem": False},
-    "topologySpreadConstraints": [{"topologyKey": "zone", "maxSkew": 2, "whenUnsatisfiable": "DoNotSchedule"}],
+    "topologySpreadConstraints": [
+        {"topologyKey": "zone", "maxSkew": 2, "whenUnsatisfiable": "DoNotSchedule"}
+    ],
 }
 VALUES = {"default": {}, "all": OPTIONS, "platform": PLATFORM | OPTIONS}
 VALUES |= {key: {key: value} for key, value in OPTIONS.items()}
@@ -159,25 +161,38 @@ def test_a_platforms_settings_reach_the_pod():
     pod = pod_of(render(PLATFORM))
     (container,) = pod["containers"]
     assert pod["serviceAccountName"] == "mine"
-    assert (pod["securityContext"]["fsGroup"], pod["securityContext"]["runAsNonRoot"]) == (7, True)
+    assert (
+        pod["securityContext"]["fsGroup"],
+        pod["securityContext"]["runAsNonRoot"],
+    ) == (7, True)
     assert "runAsUser" not in pod["securityContext"]
     assert container["securityContext"] == LOCKED | PLATFORM["securityContext"]
     (spread,) = pod["topologySpreadConstraints"]
     assert spread["maxSkew"] == 2 and spread["labelSelector"]["matchLabels"]
-    for got, key in [(pod["initContainers"], "initContainers"), (pod["priorityClassName"], "priorityClassName"), (pod["volumes"], "extraVolumes"),
-                     (container["volumeMounts"], "extraVolumeMounts"), (container["env"], "extraEnv")]:
+    for got, key in [
+        (pod["initContainers"], "initContainers"),
+        (pod["priorityClassName"], "priorityClassName"),
+        (pod["volumes"], "extraVolumes"),
+        (container["volumeMounts"], "extraVolumeMounts"),
+        (container["env"], "extraEnv"),
+    ]:
         assert got == PLATFORM[key]
 
 
 def test_an_upgrade_that_reuses_older_values_keeps_its_pod():
-    assert pod_of(render(dict.fromkeys(PLATFORM)))["securityContext"] == pod_of(render({}))["securityContext"]
+    assert (
+        pod_of(render(dict.fromkeys(PLATFORM)))["securityContext"]
+        == pod_of(render({}))["securityContext"]
+    )
 
 
 @pytest.mark.skipif(not CRDS, reason="set TEST_CRDS; see docs/development.md")
 def test_the_operators_own_schemas(submit):
     for file in (ROOT / "deploy/kserve").iterdir():
         assert submit(file.read_text()) == ""
-        assert "unknown field" in submit(file.read_text().replace("protocolVersion", "other"))
+        assert "unknown field" in submit(
+            file.read_text().replace("protocolVersion", "other")
+        )
     monitored = render({"serviceMonitor": {"enabled": True}})
     assert submit(monitored) == ""
     assert "unknown field" in submit(monitored.replace("jobLabel", "other"))

@@ -65,3 +65,35 @@ def test_every_query_of_the_dashboard_returns_data(start_server, tmp_path):
         Load(server.address, "float32[256,256]", "transpose", seconds=3).level()
         for query in queries:
             wait_for(lambda query=query: has_data(query), query, timeout=10)
+
+
+def test_a_real_collector_takes_our_traces(start_server, tmp_path):
+    port, screen = free_port(), tmp_path / "screen"
+    ports = ["--host=127.0.0.1", f"--grpc={port}", f"--http={free_port()}"]
+    viewer = " ".join(["exec otel-tui --disable-internal-metrics", *ports])
+    # It draws on a terminal, which `script` gives it and records.
+    terminal = [
+        "env",
+        "TERM=xterm",
+        "script",
+        "-qfc",
+        f"stty cols 300 rows 50; {viewer}",
+        screen,
+    ]
+    env = {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{port}",
+        "OTEL_BSP_SCHEDULE_DELAY": "50ms",
+        "no_proxy": "127.0.0.1",
+    }
+    with running(tmp_path / "log", *terminal):
+        wait_for(
+            lambda: screen.exists() and b"Traces" in screen.read_bytes(), "the viewer"
+        )
+        server = start_server(env=env)
+
+        def is_shown():
+            server.stub.check()
+            return b"TensorService/Run" in screen.read_bytes()
+
+        wait_for(is_shown, "the span")
+        server.finish()

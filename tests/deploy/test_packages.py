@@ -34,7 +34,10 @@ def test_the_tarball_runs_anywhere(start_server, home, tmp_path):
     assert np.load(tmp_path / "boxed.npy").shape == (1, 3, 640, 640)
     assert str(ROOT) not in Path(f"/proc/{server.process.pid}/maps").read_text()
     licensed = " ".join(f.name for f in (home / "share/licenses").iterdir())
-    assert all(name in licensed for name in ["tensord", "onednn", "grpc", "libhwy", "boost", "jpeg"])
+    assert all(
+        name in licensed
+        for name in ["tensord", "onednn", "grpc", "libhwy", "boost", "jpeg"]
+    )
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -54,7 +57,11 @@ def test_the_python_client_installs(start_server, home, tmp_path, source):
         requirement = f"git+file://{tmp_path}/repository#subdirectory=client/python"
     run("venv/bin/pip", "install", requirement)
     # `./dev test-deploy` has put the models there.
-    server = start_server(f"--model-repository={ROOT}/build/hub", programs=home / "bin", launcher=["env", "-i"])
+    server = start_server(
+        f"--model-repository={ROOT}/build/hub",
+        programs=home / "bin",
+        launcher=["env", "-i"],
+    )
     (tmp_path / "cat.jpg").write_bytes(hub.encode(hub.cat()))
     script = f"""if True:
         import pathlib, tensord

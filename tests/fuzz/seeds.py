@@ -92,7 +92,9 @@ def tokenizer():
 def safetensors():
     bert = encoders.Bert(labels=2)
     for dtype in np.float32, np.float16:
-        weights = encoders.safetensors({name: dtype(x) for name, x in bert.weights.items()})
+        weights = encoders.safetensors(
+            {name: dtype(x) for name, x in bert.weights.items()}
+        )
         for padding in "", " ":
             yield f"{json.dumps(bert.config)}{padding}\0".encode() + weights
 
@@ -111,22 +113,57 @@ def http():
 
     add, x = "/v2/models/add/infer", as_json("x", np.float32([1, 2]))
     y = {"name": "y", "parameters": {"classification": 1, "binary_data": True}}
-    body = json.dumps({"id": "a", "inputs": [x], "outputs": [y], "parameters": {"priority": 1}}).encode()
+    body = json.dumps(
+        {"id": "a", "inputs": [x], "outputs": [y], "parameters": {"priority": 1}}
+    ).encode()
     yield post(add, body)
-    yield post(add, b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body), "Transfer-Encoding: chunked")
-    yield post(add, gzip.compress(body), "Content-Length: LENGTH\r\nContent-Encoding: gzip\r\nAccept-Encoding: deflate;q=1")
+    yield post(
+        add, b"%x\r\n%s\r\n0\r\n\r\n" % (len(body), body), "Transfer-Encoding: chunked"
+    )
+    yield post(
+        add,
+        gzip.compress(body),
+        "Content-Length: LENGTH\r\nContent-Encoding: gzip\r\nAccept-Encoding: deflate;q=1",
+    )
     text = {"name": "text", "datatype": "BYTES", "shape": [1]}
-    for model, tensor, data in [("add", x | {"data": None}, bytes(8)), ("bert", text, b"\4\0\0\0cats")]:
-        head = json.dumps({"inputs": [tensor | {"parameters": {"binary_data_size": 8}}]}).encode()
+    for model, tensor, data in [
+        ("add", x | {"data": None}, bytes(8)),
+        ("bert", text, b"\4\0\0\0cats"),
+    ]:
+        head = json.dumps(
+            {"inputs": [tensor | {"parameters": {"binary_data_size": 8}}]}
+        ).encode()
         for start in head, b"":
             headers = f"Content-Length: LENGTH\r\nInference-Header-Content-Length: {len(start)}"
             yield post(f"/v2/models/{model}/versions/1/infer", start + data, headers)
-    yield post("/v2/models/bert/infer", {"inputs": [text | {"data": [{"b64": "Y2F0"}]}]})
+    yield post(
+        "/v2/models/bert/infer", {"inputs": [text | {"data": [{"b64": "Y2F0"}]}]}
+    )
     yield post("/v2/models/photo/infer?top=2", hub.encode(hub.cat((5, 4)), "PNG"))
-    yield post("/v1/embeddings", {"model": "bert", "input": ["cat", "é"], "dimensions": 2, "encoding_format": "base64", "truncate": False})
-    yield post("/v2/rerank", {"query": "cat", "documents": ["dog", {"text": ""}], "top_n": 1, "return_documents": True, "max_tokens_per_doc": 2})
+    yield post(
+        "/v1/embeddings",
+        {
+            "model": "bert",
+            "input": ["cat", "é"],
+            "dimensions": 2,
+            "encoding_format": "base64",
+            "truncate": False,
+        },
+    )
+    yield post(
+        "/v2/rerank",
+        {
+            "query": "cat",
+            "documents": ["dog", {"text": ""}],
+            "top_n": 1,
+            "return_documents": True,
+            "max_tokens_per_doc": 2,
+        },
+    )
     yield post("/v2/repository/index", {"ready": True})
-    yield post("/v2/systemsharedmemory/region/a/register", {"key": "/a", "byte_size": 1})
+    yield post(
+        "/v2/systemsharedmemory/region/a/register", {"key": "/a", "byte_size": 1}
+    )
     yield b"GET /v2/models/%61dd/config HTTP/1.1\r\n\r\nHEAD /v1/models HTTP/1.0\r\n\r\n"
 
 

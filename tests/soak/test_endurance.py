@@ -127,11 +127,19 @@ def photographs(server):
     cat = hub.cat()
     while True:
         size = tuple(random.integers(1, 1500, 2).tolist())
-        file = hub.encode(cat.resize(size), random.choice(["JPEG", "JPEG", "WEBP", "PNG"]))
+        file = hub.encode(
+            cat.resize(size), random.choice(["JPEG", "JPEG", "WEBP", "PNG"])
+        )
         logits = client.call("resnet-50", {"image": strings(file)})["logits"]
-        assert rest.infer("resnet-50", file).json["outputs"][0]["data"] == pytest.approx(logits[0].tolist(), rel=1e-7)
+        assert rest.infer("resnet-50", file).json["outputs"][0][
+            "data"
+        ] == pytest.approx(logits[0].tolist(), rel=1e-7)
         assert rest.infer("resnet-50", file[:-20]).status == 400
-        with raw_socket(server, b"POST /v1/embeddings HTTP/1.1\r\nContent-Length: 999999\r\n\r\n" + bytes(50_000)):
+        with raw_socket(
+            server,
+            b"POST /v1/embeddings HTTP/1.1\r\nContent-Length: 999999\r\n\r\n"
+            + bytes(50_000),
+        ):
             time.sleep(0.3)
         yield
 
@@ -150,7 +158,9 @@ def test_a_long_run_of_everything(start_server, tmp_path):
     publish(tmp_path / "adder", adder(0))
     for folder in (ROOT / "build/hub").iterdir():  # `./dev soak` has put them there.
         (tmp_path / folder.name).symlink_to(folder)
-    server = start_server(f"--model-repository={tmp_path}", "--allow-model-control", LISTEN)
+    server = start_server(
+        f"--model-repository={tmp_path}", "--allow-model-control", LISTEN
+    )
     shapes, samples, stop = set(), [], threading.Event()
     callers = {
         "shapes": new_shapes(server, shapes),

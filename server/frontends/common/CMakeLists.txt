@@ -1,1 +1,1 @@
-tensord_library(base absl::log absl::random_random absl::synchronization OpenSSL::SSL)
+tensord_library(server_telemetry_tracing absl::log absl::random_random absl::synchronization OpenSSL::SSL)

@@ -3,7 +3,13 @@
 #ifndef TENSORD_SERVER_FRONTENDS_COMMON_FAILURES_H_
 #define TENSORD_SERVER_FRONTENDS_COMMON_FAILURES_H_
 
+#include <string>
+#include <string_view>
+
+#include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
+#include "base/clock.h"
+#include "server/telemetry/timeline.h"
 
 namespace tensord {
 
@@ -13,8 +19,27 @@ absl::Status Stopping();
 // How long a refused client should wait. It varies, so that they spread out.
 int RetryAfterMs();
 
+// Whose a request is. Any part may be empty.
+struct Origin {
+  std::string_view model;
+  std::string_view id;
+  std::string peer;
+};
+
 // Logs at most one line a second, since clients decide how often it is called.
-void LogFailure(const absl::Status& why);
+void LogFailure(const absl::Status& why, const Origin& origin);
+
+// Whether Report() would do anything, so that what it takes is worth gathering.
+inline bool IsWorthReporting(const absl::Status& outcome) {
+  return Timeline::is_on() || !outcome.ok();
+}
+
+// Traces a request that has just ended, and logs it if it failed. `header`
+// finds one by its name in lower case.
+void Report(std::string_view method, Origin origin,
+            absl::FunctionRef<std::string_view(std::string_view)> header,
+            Clock::duration age, const absl::Status& outcome,
+            const Timeline& timeline);
 
 }  // namespace tensord
 

@@ -241,6 +241,9 @@ class Fan : public std::enable_shared_from_this<Fan> {
       } else if (failure_.ok()) {
         result->queued += item.queued;
         result->reading += item.preparing;
+        const Clock::time_point launched = item.urgency.since.value();
+        result->timeline.Add("queue", launched, item.queued);
+        result->timeline.Add("decode", launched + item.queued, item.preparing);
         failure_ = stack_->Add(item.index, *std::move(result));
       }
       result = Cancelled();  // Frees its outputs before the request can end.

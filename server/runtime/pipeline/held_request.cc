@@ -73,6 +73,8 @@ void AddPart(Result& part, Result& whole) {
   whole.computing += part.computing;
   whole.images += part.images;
   whole.tokens += part.tokens;
+  whole.executions += part.executions;
+  whole.timeline.Add(part.timeline);
   whole.dispatch = part.dispatch;
   std::ranges::move(part.stages, std::back_inserter(whole.stages));
 }

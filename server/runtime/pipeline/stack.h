@@ -29,7 +29,7 @@ class Stack {
   HeldRequest& request_;
   const int64_t items_;
   std::vector<TensorType> types_;  // Of one item's outputs.
-  Result whole_;
+  Result whole_ = {.executions = 0};
 };
 
 }  // namespace tensord

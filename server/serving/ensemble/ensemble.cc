@@ -29,7 +29,8 @@ struct Slot {
 
 class MemberCall final : public InferCall {
  public:
-  using Done = absl::AnyInvocable<void(absl::StatusOr<InferResponse>)>;
+  using Done =
+      absl::AnyInvocable<void(absl::StatusOr<InferResponse>, const Timeline&)>;
 
   MemberCall(const Cancellation& cancellation, Done done)
       : cancellation_(cancellation), done_(std::move(done)) {}
@@ -72,18 +73,20 @@ class MemberCall final : public InferCall {
   absl::Status CheckReplySize(int64_t) const override {
     return absl::OkStatus();
   }
-  void Count(RequestMetrics& metrics,
-             const absl::Status& outcome) const override {
+  void Count(RequestMetrics& metrics, const absl::Status& outcome,
+             const Timeline& timeline) override {
+    timeline_ = timeline;
     metrics.Finished(outcome.code(), age());
   }
   void Finish(absl::StatusOr<InferResponse> response) override {
-    done_(std::move(response));
+    done_(std::move(response), timeline_);
   }
 
  private:
   const Cancellation& cancellation_;
   const Clock::time_point start_ = Clock::now();
   Done done_;
+  Timeline timeline_;
   std::vector<const Tensor*> tensors_;
   std::deque<Dims> shapes_;
 };
@@ -167,16 +170,17 @@ class EnsembleRun : public std::enable_shared_from_this<EnsembleRun> {
   void Launch(const Flow::Member& member) {
     absl::StatusOr<ServedModelPtr> served =
         repository_.Find(member.model, member.version);
-    if (!served.ok()) return Land(member, served.status());
+    if (!served.ok()) return Land(member, served.status(), {});
     const StepTask& task = request_.task();
     InferRequest request = {.goal = task.goal(),
                             .urgency = task.urgency(),
                             .text = task.text_options()};
     request.urgency.since = request.urgency.since.value_or(start_);
     auto call = std::make_unique<MemberCall>(
-        task.cancellation(), [self = shared_from_this(),
-                              &member](absl::StatusOr<InferResponse> response) {
-          self->Land(member, std::move(response));
+        task.cancellation(),
+        [self = shared_from_this(), &member](
+            absl::StatusOr<InferResponse> response, const Timeline& timeline) {
+          self->Land(member, std::move(response), timeline);
         });
     for (const Flow::Link& link : member.inputs) {
       if (slots_[link.tensor].tensor)
@@ -189,11 +193,12 @@ class EnsembleRun : public std::enable_shared_from_this<EnsembleRun> {
                      request_.executor(), /*pipelined=*/true);
   }
 
-  void Land(const Flow::Member& member,
-            absl::StatusOr<InferResponse> response) {
+  void Land(const Flow::Member& member, absl::StatusOr<InferResponse> response,
+            const Timeline& timeline) {
     {
       const StdLock lock(mutex_);
       --running_;
+      result_.timeline.Add(timeline);
       failure_.Update(Keep(member, std::move(response)));
       for (const Flow::Link& link : member.inputs) {
         if (--slots_[link.tensor].readers == 0)

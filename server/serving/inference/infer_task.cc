@@ -152,7 +152,8 @@ void InferTask::Finish(absl::StatusOr<Result> result) {
       result.ok() ? Respond(*result) : result.status();
   if (request_.goal == Goal::kOutputs) {
     Record(response.ok() ? &*result : nullptr, Clock::now() - start);
-    call_->Count(*served_->metrics, response.status());
+    call_->Count(*served_->metrics, response.status(),
+                 result.ok() ? result->timeline : Timeline());
   }
   // A client that is answered may expect its regions to be free.
   request_.inputs.clear();
@@ -239,8 +240,7 @@ void InferTask::Record(const Result* result, Clock::duration writing) const {
   const auto now = std::chrono::system_clock::now();
   served_->usage->Update([&](ModelUsage::Totals& totals) {
     ++totals.successes;
-    totals.executions +=
-        result->dispatch.merged ? 1.0 / result->dispatch.size : 1;
+    totals.executions += result->executions;
     totals.rows += rows;
     totals.succeeding += age;
     totals.queued += result->queued;

@@ -107,8 +107,8 @@ class InferCall {
   virtual absl::Status CheckReplySize(int64_t bytes) const = 0;
 
   // Counts the request in `metrics`, just before it is finished.
-  virtual void Count(RequestMetrics& metrics,
-                     const absl::Status& outcome) const = 0;
+  virtual void Count(RequestMetrics& metrics, const absl::Status& outcome,
+                     const Timeline& timeline) = 0;
 
   // Called exactly once, and last.
   virtual void Finish(absl::StatusOr<InferResponse> response) = 0;

@@ -51,7 +51,7 @@ void InferenceService::Refuse(InferRequest request,
                      executor_)
         .Finish(std::move(why));
   }
-  if (request.goal == Goal::kOutputs) call->Count(*unknown_, why);
+  if (request.goal == Goal::kOutputs) call->Count(*unknown_, why, {});
   request = {};
   call->Finish(std::move(why));
 }

@@ -31,7 +31,10 @@ SECONDS = 3
 
 def photograph(width, height):
     """A mosaic at full resolution, since an enlarged picture would decode too fast."""
-    tiles = [getattr(skimage.data, name)() for name in ["chelsea", "coffee", "astronaut", "rocket"]]
+    tiles = [
+        getattr(skimage.data, name)()
+        for name in ["chelsea", "coffee", "astronaut", "rocket"]
+    ]
     image = Image.new("RGB", (width, height))
     for y in range(0, height, 300):
         for x in range(0, width, 448):
@@ -44,7 +47,11 @@ def preparing_time(server, port, file):
     client = Client(server)
 
     def total():
-        return client.get_inference_statistics("m").model_stats[0].inference_stats.compute_input.ns
+        return (
+            client.get_inference_statistics("m")
+            .model_stats[0]
+            .inference_stats.compute_input.ns
+        )
 
     before = total()
     client.call("m", {port: strings(file)})
@@ -60,21 +67,49 @@ def preparing(args):
         bare = stack.enter_context(tensord(root / "bare", "--threads=1"))
         ways = {
             "Decoding alone, tensord": partial(preparing_time, bare, "x"),
-            "Decoding alone, Pillow": lambda file: seconds(Image.open(io.BytesIO(file)).load),
+            "Decoding alone, Pillow": lambda file: seconds(
+                Image.open(io.BytesIO(file)).load
+            ),
         }
         for label, name in {"ResNet-50": folders.RESNET, "ViT": folders.VIT}.items():
             source = folders.download(name, weights=False)
-            hub.echo_pixels(root / label, json.loads((source / "preprocessor_config.json").read_text()))
+            hub.echo_pixels(
+                root / label,
+                json.loads((source / "preprocessor_config.json").read_text()),
+            )
             for flags in [[], ["--scaled-jpeg"]]:
-                server = stack.enter_context(tensord(root / label, "--threads=1", *flags))
-                ways[f"{label}, tensord {' '.join(flags)}".strip()] = partial(preparing_time, server, "image")
+                server = stack.enter_context(
+                    tensord(root / label, "--threads=1", *flags)
+                )
+                ways[f"{label}, tensord {' '.join(flags)}".strip()] = partial(
+                    preparing_time, server, "image"
+                )
             for backend in ["pil", "torchvision"]:
-                process = transformers.AutoImageProcessor.from_pretrained(source, backend=backend)
-                ways[f"{label}, transformers on {backend}"] = lambda file, process=process: seconds(lambda: process(hub.decode(file)))
-        contestants = {(way, size): partial(ways[way], files[size]) for way in ways for size in files}
+                process = transformers.AutoImageProcessor.from_pretrained(
+                    source, backend=backend
+                )
+                ways[f"{label}, transformers on {backend}"] = (
+                    lambda file, process=process: seconds(
+                        lambda: process(hub.decode(file))
+                    )
+                )
+        contestants = {
+            (way, size): partial(ways[way], files[size])
+            for way in ways
+            for size in files
+        }
         times = take_turns(contestants, 4 * args.turns)
-    rows = [[way, *(f"{1e3 * statistics.median(times[way, size]):.1f}" for size in files)] for way in ways]
-    return table(["ms, 1 thread", *(f"{size}, {len(file) / 1e6:.1f} MB" for size, file in files.items())], rows)
+    rows = [
+        [way, *(f"{1e3 * statistics.median(times[way, size]):.1f}" for size in files)]
+        for way in ways
+    ]
+    return table(
+        [
+            "ms, 1 thread",
+            *(f"{size}, {len(file) / 1e6:.1f} MB" for size, file in files.items()),
+        ],
+        rows,
+    )
 
 
 def load(server, file, callers):
@@ -85,7 +120,9 @@ def load(server, file, callers):
         while time.perf_counter() < start + SECONDS:
             # A new connection goes to a free worker of the rival's.
             rest.connection.close()
-            latencies.append(seconds(lambda: rest.infer("m", file, query="?top=5").json))
+            latencies.append(
+                seconds(lambda: rest.infer("m", file, query="?top=5").json)
+            )
         return latencies
 
     start = time.perf_counter()
@@ -99,7 +136,11 @@ def write_folder(name, folder):
     exported = ROOT / "build/networks/common"
     fill(exported, {name: common.WRITERS[name]})
     shutil.copytree(exported / name / "1", folder)
-    settings = json.loads((folders.download(folders.RESNET, weights=False) / "preprocessor_config.json").read_text())
+    settings = json.loads(
+        (
+            folders.download(folders.RESNET, weights=False) / "preprocessor_config.json"
+        ).read_text()
+    )
     if name != "resnet50":
         settings["resample"] = Image.Resampling.BILINEAR
     hub.write_json(folder / "config.json", {})
@@ -109,20 +150,54 @@ def write_folder(name, folder):
 
 def serving(args):
     file, rows = photograph(1920, 1080), []
-    uvicorn = [sys.executable, "-m", "uvicorn", "pillow_server:app", f"--workers={CORES}"]
-    uvicorn += [f"--app-dir={Path(__file__).parent}", "--lifespan=off", "--log-level=error"]
+    uvicorn = [
+        sys.executable,
+        "-m",
+        "uvicorn",
+        "pillow_server:app",
+        f"--workers={CORES}",
+    ]
+    uvicorn += [
+        f"--app-dir={Path(__file__).parent}",
+        "--lifespan=off",
+        "--log-level=error",
+    ]
     for name in ["resnet50", "mobilenet_v3"]:
         with ExitStack() as stack:
             folder = Path(stack.enter_context(tempfile.TemporaryDirectory()), "m")
             settings, servers = write_folder(name, folder), {}
-            for label, flags in {"": [], ", scaled decoding": ["--scaled-jpeg"]}.items():
-                servers[f"tensord{label}"] = stack.enter_context(tensord(folder, *flags))
-                variables = {"SETTINGS": json.dumps(settings | {"scaled": bool(flags)}), "OPENBLAS_NUM_THREADS": "1"}
-                servers[f"Python{label}"] = stack.enter_context(other_server(uvicorn, **variables))
-            contestants = {(who, n): partial(load, servers[who], file, n) for who in servers for n in (1, 4 * CORES)}
+            for label, flags in {
+                "": [],
+                ", scaled decoding": ["--scaled-jpeg"],
+            }.items():
+                servers[f"tensord{label}"] = stack.enter_context(
+                    tensord(folder, *flags)
+                )
+                variables = {
+                    "SETTINGS": json.dumps(settings | {"scaled": bool(flags)}),
+                    "OPENBLAS_NUM_THREADS": "1",
+                }
+                servers[f"Python{label}"] = stack.enter_context(
+                    other_server(uvicorn, **variables)
+                )
+            contestants = {
+                (who, n): partial(load, servers[who], file, n)
+                for who in servers
+                for n in (1, 4 * CORES)
+            }
             results = take_turns(contestants, args.turns)
             for who, server in servers.items():
                 rate = max(rate for rate, _ in results[who, 4 * CORES])
                 latency = min(latency for _, latency in results[who, 1])
-                rows.append([f"{name}, {who}", f"{rate:.1f}", f"{1e3 * latency:.1f}", f"{megabytes(server.process.pid):.0f}"])
-    return table([f"1080p JPEG to labels, {CORES} cores", "A second", "Alone, ms", "Memory, MB"], rows)
+                rows.append(
+                    [
+                        f"{name}, {who}",
+                        f"{rate:.1f}",
+                        f"{1e3 * latency:.1f}",
+                        f"{megabytes(server.process.pid):.0f}",
+                    ]
+                )
+    return table(
+        [f"1080p JPEG to labels, {CORES} cores", "A second", "Alone, ms", "Memory, MB"],
+        rows,
+    )

@@ -11,7 +11,9 @@ from PIL import Image, ImageOps
 EDGE, CROP = 256, 224
 SETTINGS = json.loads(os.environ["SETTINGS"])
 GAIN = np.float32(1 / 255 / np.array(SETTINGS["image_std"]))[:, None, None]
-SHIFT = np.float32(np.divide(SETTINGS["image_mean"], SETTINGS["image_std"]))[:, None, None]
+SHIFT = np.float32(np.divide(SETTINGS["image_mean"], SETTINGS["image_std"]))[
+    :, None, None
+]
 
 options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = 1
@@ -28,7 +30,9 @@ def classify(file):
     # It resizes only what the crop keeps.
     side = min(image.size) * CROP / EDGE
     left, top = ((length - side) / 2 for length in image.size)
-    image = image.resize((CROP, CROP), SETTINGS["resample"], (left, top, left + side, top + side))
+    image = image.resize(
+        (CROP, CROP), SETTINGS["resample"], (left, top, left + side, top + side)
+    )
     pixels = np.asarray(image).transpose(2, 0, 1) * GAIN - SHIFT
     scores = session.run(None, {"pixel_values": pixels[None]})[0][0]
     return [f"{scores[i]:f}:{i}" for i in np.argsort(-scores)[:5]]
@@ -38,6 +42,8 @@ async def app(scope, receive, send):
     chunks = [await receive()]
     while chunks[-1].get("more_body"):
         chunks.append(await receive())
-    reply = {"outputs": [{"data": classify(b"".join(c.get("body", b"") for c in chunks))}]}
+    reply = {
+        "outputs": [{"data": classify(b"".join(c.get("body", b"") for c in chunks))}]
+    }
     await send({"type": "http.response.start", "status": 200})
     await send({"type": "http.response.body", "body": json.dumps(reply).encode()})

@@ -55,7 +55,9 @@ def other_server(command, **variables):
             return connection.connect_ex((host, port)) == 0
 
     command = [*command, f"--host={host}", f"--port={port}"]
-    with subprocess.Popen(command, env=os.environ | variables, process_group=0) as process:
+    with subprocess.Popen(
+        command, env=os.environ | variables, process_group=0
+    ) as process:
         try:
             wait_for(listens, "it to listen", timeout=180)
             yield SimpleNamespace(rest_address=f"{host}:{port}", process=process)

@@ -30,8 +30,12 @@ class OnnxRuntime:
     def __init__(self):
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        self.session = onnxruntime.InferenceSession(folders.download(folders.MINILM_ONNX) / "onnx/model.onnx", options)
-        self.tokenizer = tokenizers.Tokenizer.from_file(str(folders.download(folders.MINILM) / "tokenizer.json"))
+        self.session = onnxruntime.InferenceSession(
+            folders.download(folders.MINILM_ONNX) / "onnx/model.onnx", options
+        )
+        self.tokenizer = tokenizers.Tokenizer.from_file(
+            str(folders.download(folders.MINILM) / "tokenizer.json")
+        )
         self.tokenizer.no_padding()
         self.tokenizer.enable_truncation(256)
 
@@ -44,7 +48,11 @@ class OnnxRuntime:
             for line, i in zip(ids, some, strict=True):
                 line[: len(rows[i])] = rows[i]
             mask = np.int64(ids > 0)
-            feeds = {"input_ids": ids, "attention_mask": mask, "token_type_ids": 0 * ids}
+            feeds = {
+                "input_ids": ids,
+                "attention_mask": mask,
+                "token_type_ids": 0 * ids,
+            }
             total = (np.float32(mask)[:, None] @ self.session.run(None, feeds)[0])[:, 0]
             vectors[some] = total / np.linalg.norm(total, axis=1, keepdims=True)
         return vectors
@@ -57,17 +65,39 @@ def over_http(server, size, texts):
 
     def call(first):
         rest = Rest(server)
-        return {i: rest.embed("m", groups[i]) for i in range(first, len(groups), callers)}
+        return {
+            i: rest.embed("m", groups[i]) for i in range(first, len(groups), callers)
+        }
 
     with ThreadPoolExecutor(callers) as pool:
-        answers = {i: rows for some in pool.map(call, range(callers)) for i, rows in some.items()}
+        answers = {
+            i: rows
+            for some in pool.map(call, range(callers))
+            for i, rows in some.items()
+        }
     return np.vstack([answers[i] for i in range(len(groups))])
 
 
 def infinity(program, folder):
-    command = [program, "v2", f"--model-id={folder}", "--served-model-name=m", "--url-prefix=/v1"]
-    command += ["--engine=torch", "--device=cpu", "--no-bettertransformer", "--log-level=error"]
-    return other_server(command, OMP_NUM_THREADS="1", DO_NOT_TRACK="1", INFINITY_ANONYMOUS_USAGE_STATS="0")
+    command = [
+        program,
+        "v2",
+        f"--model-id={folder}",
+        "--served-model-name=m",
+        "--url-prefix=/v1",
+    ]
+    command += [
+        "--engine=torch",
+        "--device=cpu",
+        "--no-bettertransformer",
+        "--log-level=error",
+    ]
+    return other_server(
+        command,
+        OMP_NUM_THREADS="1",
+        DO_NOT_TRACK="1",
+        INFINITY_ANONYMOUS_USAGE_STATS="0",
+    )
 
 
 def serving(args):
@@ -76,17 +106,52 @@ def serving(args):
     with ExitStack() as stack:
         servers = {"tensord": stack.enter_context(tensord(folder, "--threads=1"))}
         if args.infinity:
-            servers["infinity-emb"] = stack.enter_context(infinity(args.infinity, folder))
-        ways = {f"{who} over HTTP, {size} to a request": partial(over_http, server, size) for who, server in servers.items() for size in (32, 1)}
-        ways |= {f"ONNX Runtime, sorted batches of {n}": partial(engine.embed, n, True) for n in (1, 4, 16, 64)}
+            servers["infinity-emb"] = stack.enter_context(
+                infinity(args.infinity, folder)
+            )
+        ways = {
+            f"{who} over HTTP, {size} to a request": partial(over_http, server, size)
+            for who, server in servers.items()
+            for size in (32, 1)
+        }
+        ways |= {
+            f"ONNX Runtime, sorted batches of {n}": partial(engine.embed, n, True)
+            for n in (1, 4, 16, 64)
+        }
         ways["ONNX Runtime, padded batches of 8"] = partial(engine.embed, 8, False)
-        ways["sentence-transformers"] = sentence_transformers.SentenceTransformer(str(folder)).encode
+        ways["sentence-transformers"] = sentence_transformers.SentenceTransformer(
+            str(folder)
+        ).encode
         workloads = {name: make_texts(*shape) for name, shape in WORKLOADS.items()}
         sample = workloads["Passages"][:4]
         for embed in ways.values():
-            np.testing.assert_allclose(embed(sample), engine.embed(1, False, sample), atol=1e-4)
-        contestants = {(way, name): partial(seconds, partial(ways[way], texts)) for way in ways for name, texts in workloads.items()}
+            np.testing.assert_allclose(
+                embed(sample), engine.embed(1, False, sample), atol=1e-4
+            )
+        contestants = {
+            (way, name): partial(seconds, partial(ways[way], texts))
+            for way in ways
+            for name, texts in workloads.items()
+        }
         times = take_turns(contestants, args.turns)
-    rows = [[way, *(f"{len(texts) / min(times[way, name]):.1f}" for name, texts in workloads.items())] for way in ways]
-    tokens = {name: [len(engine.tokenizer.encode(text).ids) for text in texts] for name, texts in workloads.items()}
-    return table(["Texts a second, 1 thread", *(f"{name} of {min(n)} to {max(n)} tokens" for name, n in tokens.items())], rows)
+    rows = [
+        [
+            way,
+            *(
+                f"{len(texts) / min(times[way, name]):.1f}"
+                for name, texts in workloads.items()
+            ),
+        ]
+        for way in ways
+    ]
+    tokens = {
+        name: [len(engine.tokenizer.encode(text).ids) for text in texts]
+        for name, texts in workloads.items()
+    }
+    return table(
+        [
+            "Texts a second, 1 thread",
+            *(f"{name} of {min(n)} to {max(n)} tokens" for name, n in tokens.items()),
+        ],
+        rows,
+    )

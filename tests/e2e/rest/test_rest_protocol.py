@@ -210,7 +210,10 @@ def test_the_repository(served):
 
 
 def test_shared_memory(served):
-    client, file = HttpClient(served), Path(f"/dev/shm/tensord-rest-{served.process.pid}")
+    client, file = (
+        HttpClient(served),
+        Path(f"/dev/shm/tensord-rest-{served.process.pid}"),
+    )
     try:
         np.float32([5, 6, 0, 0]).tofile(file)
         client.register_system_shared_memory("r", f"/{file.name}", 16)

@@ -49,7 +49,7 @@ class DirectCall final : public InferCall {
   }
   void ReleaseMessage() override {}
   absl::Status CheckReplySize(int64_t) const override { return {}; }
-  void Count(RequestMetrics&, const absl::Status&) const override {}
+  void Count(RequestMetrics&, const absl::Status&, const Timeline&) override {}
   void Finish(absl::StatusOr<InferResponse> response) override {
     if (!response.ok()) return answer.set_value(response.status());
     std::vector<Numbers> outputs;

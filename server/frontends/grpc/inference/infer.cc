@@ -110,9 +110,10 @@ class GrpcInferCall final : public InferCall {
                      " bytes would take the reply over gRPC's limit of 2 GiB"));
   }
 
-  void Count(RequestMetrics& metrics,
-             const absl::Status& outcome) const override {
-    exchange_.Count(metrics, outcome);
+  void Count(RequestMetrics& metrics, const absl::Status& outcome,
+             const Timeline& timeline) override {
+    exchange_.Count(metrics, outcome, decoded_.header.model_name(),
+                    decoded_.header.id(), timeline);
   }
 
   void Finish(absl::StatusOr<InferResponse> response) override {

@@ -146,10 +146,12 @@ class Service::RunTask final : public Task {
     }
     RequestMetrics& metrics = *service_.metrics(request_.kind);
     if (result.ok()) metrics.Ran(result->queued, result->computing);
+    const Timeline timeline = result.ok() ? result->timeline : Timeline();
     absl::StatusOr<wire::Writer> response =
         result.ok() ? EncodeResult(request_, *std::move(result))
                     : result.status();
-    responses_->exchange().Count(metrics, response.status());
+    responses_->exchange().Count(metrics, response.status(), /*model=*/"",
+                                 request_.id, timeline);
     responses_->Set(index_, request_.id, std::move(response));
   }
 

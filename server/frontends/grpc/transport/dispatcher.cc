@@ -16,7 +16,7 @@ namespace {
 class Refusal final : public grpc::ServerGenericBidiReactor {
  public:
   Refusal(const absl::Status& why, grpc::CallbackServerContext& context) {
-    if (!absl::IsCancelled(why)) LogFailure(why);
+    if (!absl::IsCancelled(why)) LogFailure(why, {.peer = context.peer()});
     Finish(ToGrpc(why, context));
   }
 
@@ -90,7 +90,7 @@ grpc::ServerGenericBidiReactor* Dispatcher::CreateReactor(
 }
 
 absl::StatusOr<ServerCall*> Dispatcher::Accept(
-    grpc::CallbackServerContext& context, const Method& method) {
+    grpc::GenericCallbackServerContext& context, const Method& method) {
   if (options_.tokens != nullptr && method.needs_token) {
     ABSL_RETURN_IF_ERROR(
         options_.tokens->Check(Header(context, "authorization")));

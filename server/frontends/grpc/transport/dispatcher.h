@@ -58,8 +58,8 @@ class Dispatcher final : public grpc::CallbackGenericService {
  private:
   grpc::ServerGenericBidiReactor* CreateReactor(
       grpc::GenericCallbackServerContext* context) override;
-  absl::StatusOr<ServerCall*> Accept(grpc::CallbackServerContext& context,
-                                     const Method& method);
+  absl::StatusOr<ServerCall*> Accept(
+      grpc::GenericCallbackServerContext& context, const Method& method);
   void Retire(ServerCall* call);
   std::vector<std::shared_ptr<ServerCall>> Snapshot() const;
 

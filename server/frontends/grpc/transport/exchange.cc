@@ -12,12 +12,17 @@ Exchange::~Exchange() {
   }
 }
 
-void Exchange::Count(RequestMetrics& metrics,
-                     const absl::Status& outcome) const {
+void Exchange::Count(RequestMetrics& metrics, const absl::Status& outcome,
+                     std::string_view model, std::string_view id,
+                     const Timeline& timeline) const {
   const bool expired = absl::IsCancelled(outcome) && caller_->past_deadline();
   metrics.Finished(
       expired ? absl::StatusCode::kDeadlineExceeded : outcome.code(), age());
-  if (!outcome.ok() && !absl::IsCancelled(outcome)) LogFailure(outcome);
+  if (!IsWorthReporting(outcome)) return;
+  Report(
+      caller_->path(), {model, id, caller_->peer()},
+      [&](std::string_view name) { return caller_->header(name); }, age(),
+      outcome, timeline);
 }
 
 void Exchange::Reply(wire::Writer reply) {

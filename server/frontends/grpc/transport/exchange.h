@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <string_view>
 
 #include "absl/status/statusor.h"
@@ -13,6 +14,7 @@
 #include "server/frontends/grpc/wire/writer.h"
 #include "server/runtime/scheduler/job.h"
 #include "server/telemetry/metrics.h"
+#include "server/telemetry/timeline.h"
 
 namespace tensord::rpc {
 
@@ -30,6 +32,10 @@ class Caller {
 
   // Whether it came over a Unix socket or loopback.
   virtual bool is_local() const = 0;
+
+  // For the log and for traces.
+  virtual std::string peer() const { return ""; }
+  virtual std::string_view path() const { return ""; }
 
   // Empty if the call has no such header.
   virtual std::string_view header(std::string_view name) const = 0;
@@ -52,8 +58,11 @@ class Exchange {
   const Caller& caller() const { return *caller_; }
   Clock::duration age() const { return Clock::now() - arrival_; }
 
-  // Counts one request of this message in `metrics`, and logs a few failures.
-  void Count(RequestMetrics& metrics, const absl::Status& outcome) const;
+  // Counts one request of this message in `metrics`, traces it, and logs a few
+  // failures.
+  void Count(RequestMetrics& metrics, const absl::Status& outcome,
+             std::string_view model = "", std::string_view id = "",
+             const Timeline& timeline = {}) const;
 
   void Reply(wire::Writer reply);
   void Fail(absl::Status why);

@@ -78,7 +78,7 @@ bool IsLocalPeer(std::string_view peer) {
   });
 }
 
-ServerCall::ServerCall(grpc::CallbackServerContext& context,
+ServerCall::ServerCall(grpc::GenericCallbackServerContext& context,
                        const Method& method, std::shared_ptr<Inbox> inbox,
                        Shared& shared)
     : context_(context),
@@ -111,7 +111,8 @@ void ServerCall::CancelIfStalled(Clock::time_point cutoff) {
   read_start_ = write_start_ = kNever;
   LogFailure(
       absl::DeadlineExceededError("the client was too slow to send or receive "
-                                  "a message (--transfer-timeout)"));
+                                  "a message (--transfer-timeout)"),
+      {.peer = peer()});
   context_.TryCancel();
 }
 
@@ -370,7 +371,8 @@ void ServerCall::StopReading(absl::Status why) {
   status_ = std::move(why);
   if (method_.refusals && !method_.streams) {
     method_.refusals->Finished(status_.code(), Clock::now() - start_);
-    if (!absl::IsCancelled(status_)) LogFailure(status_);
+    if (!absl::IsCancelled(status_))
+      LogFailure(status_, {.id = header("x-request-id"), .peer = peer()});
   }
 }
 

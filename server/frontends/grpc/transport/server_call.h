@@ -11,6 +11,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "absl/base/thread_annotations.h"
@@ -42,7 +43,7 @@ class ServerCall final : public grpc::ServerGenericBidiReactor,
     std::atomic<int64_t> messages = 0;  // Received or sent.
   };
 
-  ServerCall(grpc::CallbackServerContext& context, const Method& method,
+  ServerCall(grpc::GenericCallbackServerContext& context, const Method& method,
              std::shared_ptr<Inbox> inbox, Shared& shared);
 
   const Method& method() const { return method_; }
@@ -58,6 +59,10 @@ class ServerCall final : public grpc::ServerGenericBidiReactor,
   const Cancellation& cancellation() const override { return cancellation_; }
   bool past_deadline() const override;
   bool is_local() const override;
+  std::string peer() const override { return context_.peer(); }
+  std::string_view path() const override {
+    return std::string_view(context_.method()).substr(1);
+  }
   std::string_view header(std::string_view name) const override;
 
  private:
@@ -98,7 +103,7 @@ class ServerCall final : public grpc::ServerGenericBidiReactor,
   int64_t max_message_bytes() const;
   absl::Status CheckWorthReading(int64_t size) const;
 
-  grpc::CallbackServerContext& context_;  // Valid until OnDone().
+  grpc::GenericCallbackServerContext& context_;  // Valid until OnDone().
   const Method& method_;
   const std::shared_ptr<Inbox> inbox_;
   Shared& shared_;

@@ -2,7 +2,6 @@
 
 #include "absl/status/status_macros.h"
 #include "base/status.h"
-#include "server/frontends/common/failures.h"
 #include "server/runtime/strings.h"
 
 namespace tensord::http {
@@ -10,7 +9,9 @@ namespace tensord::http {
 void HttpCall::Start(std::unique_ptr<HttpCall> call,
                      const InferenceService& service) {
   InferRequest request;
-  if (absl::Status why = call->Read(service, request); !why.ok()) {
+  absl::Status why = call->Read(service, request);
+  call->model_ = request.model;
+  if (!why.ok()) {
     return service.Refuse(std::move(request), std::move(call), std::move(why));
   }
   // This thread has other clients to serve.
@@ -23,8 +24,9 @@ void HttpCall::Finish(absl::StatusOr<InferResponse> response) {
   response = Cancelled();  // The client may take the reply for a sign of room.
   ReleaseMessage();
   if (metrics_ != nullptr) metrics_->Finished(reply.status().code(), age());
+  exchange_.Report(model_, id(), reply.status(), timeline_);
   if (reply.ok()) return exchange_.Reply(*std::move(reply));
-  if (!absl::IsCancelled(reply.status())) LogFailure(reply.status());
+
   exchange_.Fail(reply.status());
 }
 

@@ -33,9 +33,10 @@ class HttpCall : public InferCall {
   }
 
   // Left to Finish(), since writing the reply may yet fail.
-  void Count(RequestMetrics& metrics,
-             const absl::Status& /*outcome*/) const final {
+  void Count(RequestMetrics& metrics, const absl::Status& /*outcome*/,
+             const Timeline& timeline) final {
     metrics_ = &metrics;
+    timeline_ = timeline;
   }
   void Finish(absl::StatusOr<InferResponse> response) final;
 
@@ -45,6 +46,8 @@ class HttpCall : public InferCall {
                             InferRequest& request) = 0;
   virtual absl::StatusOr<Response> Write(InferResponse& response) = 0;
 
+  virtual std::string_view id() const { return ""; }
+
   Request& http() { return exchange_.request(); }
   MemoryBudget& budget() const { return exchange_.memory().budget; }
 
@@ -53,7 +56,9 @@ class HttpCall : public InferCall {
 
  private:
   Exchange exchange_;
-  mutable RequestMetrics* metrics_ = nullptr;
+  std::string_view model_;
+  RequestMetrics* metrics_ = nullptr;
+  Timeline timeline_;
 };
 
 // As server/runtime/strings.h lays them out.

@@ -127,6 +127,8 @@ class ProtocolCall final : public HttpCall {
     std::byte* in_place = nullptr;
   };
 
+  std::string_view id() const override { return header_.fields.id(); }
+
   void LendIfAligned(int input, int alignment) {
     char* const start = const_cast<char*>(sources_[input].binary.data());
     if (reinterpret_cast<uintptr_t>(start) % alignment == 0)

@@ -50,10 +50,12 @@ absl::Status CheckBodySize(uint64_t size, int64_t limit) {
       limit == kMaxSmallBodyBytes ? "" : "; see --max-tensor-size"));
 }
 
-void CountRefusal(const Route& route, const absl::Status& why,
-                  Clock::duration age) {
+void CountRefusal(const Route& route, const Request& request,
+                  const absl::Status& why, Clock::duration age) {
   if (route.refusals != nullptr) route.refusals->Finished(why.code(), age);
-  if (!absl::IsCancelled(why)) LogFailure(why);
+  if (!absl::IsCancelled(why))
+    LogFailure(why, {request.argument("model"), request.header("x-request-id"),
+                     request.peer});
 }
 
 // Runs on the pool, since it takes long.
@@ -66,7 +68,7 @@ void DecompressAndHandle(const Site& site, const Route& route,
           : Decompress(request.body.view(), BodyLimit(route, site.options),
                        TensorOffset(route, request), site.memory);
   if (!body.ok()) {
-    CountRefusal(route, body.status(), exchange.age());
+    CountRefusal(route, request, body.status(), exchange.age());
     return exchange.Fail(body.status());
   }
   request.body = *std::move(body);
@@ -174,7 +176,7 @@ asio::awaitable<Response> Connection::Answer(Parser& parser) {
   const Clock::time_point start = Clock::now();
   const auto& head = parser.get();
   unread_body_ = !parser.is_done();
-  Request request = {.is_local = socket_.is_local()};
+  Request request = {.peer = socket_.peer(), .is_local = socket_.is_local()};
   for (const auto& field : head)
     request.headers.emplace_back(field.name_string(), field.value());
   const std::string_view method = head.method() == beast::verb::head
@@ -205,7 +207,7 @@ asio::awaitable<Response> Connection::Answer(Parser& parser) {
   if (status.ok()) status = co_await ReadBody(parser, *route, request);
   intake_ = {};
   if (status.ok()) co_return co_await Handle(*route, std::move(request));
-  CountRefusal(*route, status, Clock::now() - start);
+  CountRefusal(*route, request, status, Clock::now() - start);
   co_return route->Refusal(status);
 }
 

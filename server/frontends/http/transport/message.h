@@ -60,7 +60,8 @@ struct Request {
   Fields headers;
   Fields arguments;
   Fields query;
-  Body body;              // Decompressed.
+  Body body;  // Decompressed.
+  std::string peer;
   bool is_local = false;  // It came over loopback.
 };
 

@@ -40,6 +40,16 @@ bool Matches(std::string_view pattern,
 
 }  // namespace
 
+void Exchange::Report(std::string_view model, std::string_view id,
+                      const absl::Status& outcome,
+                      const Timeline& timeline) const {
+  if (!IsWorthReporting(outcome)) return;
+  tensord::Report(
+      absl::StrCat(route_.method, " ", route_.path), {model, id, request_.peer},
+      [&](std::string_view name) { return request_.header(name); }, age(),
+      outcome, timeline);
+}
+
 void Exchange::Reply(Response response) {
   request_.body = {};
   if (route_.compresses && response.status == 200)

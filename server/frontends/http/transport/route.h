@@ -17,6 +17,7 @@
 #include "server/frontends/http/transport/message.h"
 #include "server/runtime/scheduler/job.h"
 #include "server/telemetry/metrics.h"
+#include "server/telemetry/timeline.h"
 
 namespace tensord::http {
 
@@ -43,6 +44,10 @@ class Exchange {
   const Cancellation& cancellation() const { return cancellation_; }
   const Memory& memory() const { return memory_; }
   Clock::duration age() const { return Clock::now() - arrival_; }
+
+  // Traces the request, and logs a few failures.
+  void Report(std::string_view model, std::string_view id,
+              const absl::Status& outcome, const Timeline& timeline) const;
 
   void Reply(Response response);
   void Fail(const absl::Status& why);

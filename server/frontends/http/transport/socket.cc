@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "absl/strings/str_cat.h"
 
 namespace tensord::http {
 namespace {
@@ -28,10 +29,14 @@ Socket::Socket(asio::ip::tcp::socket socket, SSL_CTX* tls)
   boost::system::error_code error;
   std::ignore = socket_.set_option(asio::ip::tcp::no_delay(true), error);
   std::ignore = socket_.native_non_blocking(true, error);
-  asio::ip::address peer = socket_.remote_endpoint(error).address();
+  const asio::ip::tcp::endpoint remote = socket_.remote_endpoint(error);
+  asio::ip::address peer = remote.address();
   if (peer.is_v6() && peer.to_v6().is_v4_mapped())
     peer = asio::ip::make_address_v4(asio::ip::v4_mapped, peer.to_v6());
   is_local_ = peer.is_loopback();
+  peer_ = peer.is_v4()
+              ? absl::StrCat(peer.to_string(), ":", remote.port())
+              : absl::StrCat("[", peer.to_string(), "]:", remote.port());
   if (tls == nullptr) return;
   if (tls_ == nullptr || SSL_set_fd(tls_.get(), socket_.native_handle()) != 1) {
     Close();

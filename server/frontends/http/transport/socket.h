@@ -10,6 +10,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -38,6 +39,7 @@ class Socket {
   asio::any_io_executor executor() { return socket_.get_executor(); }
   bool is_open() const { return socket_.is_open(); }
   bool is_local() const { return is_local_; }
+  const std::string& peer() const { return peer_; }
   bool HasHungUp();
 
   // The bytes read and written so far.
@@ -58,6 +60,7 @@ class Socket {
 
   asio::ip::tcp::socket socket_;
   std::unique_ptr<SSL, void (*)(SSL*)> tls_;
+  std::string peer_;
   bool is_local_ = false;
   int64_t moved_ = 0;
   int64_t moved_at_last_turn_ = 0;
