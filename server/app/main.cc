@@ -58,7 +58,7 @@ absl::Status Serve(Server& server, const StopSignal& signal,
 // Does not unwind: the system frees memory faster than we could, and a model
 // that is loading need not finish.
 [[noreturn]] void Exit(int status) {
-  FlushTraces(/*within=*/std::chrono::seconds(2));
+  FlushTraces(/*within=*/std::chrono::seconds(1));
   FlushLog(/*within=*/std::chrono::milliseconds(200));
   std::_Exit(status);
 }

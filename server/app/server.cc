@@ -38,6 +38,11 @@ Server::Server(ServerOptions options)
   ExportProcessMetrics(metrics_);
   metrics_.Export("tensord_ready", "1 while the server is ready.",
                   [this] { return ready(); });
+  metrics_.Export("tensord_http_connections", "Open HTTP connections.",
+                  [this] { return http_ ? http_->connections() : 0; });
+  metrics_.Export("tensord_http_requests_open",
+                  "HTTP requests being received, run or answered.",
+                  [this] { return http_ ? http_->open_requests() : 0; });
   metrics_.Export("tensord_log_lines_dropped_total",
                   "Lines that the log's reader was too slow for.",
                   DroppedLogLines);
@@ -209,11 +214,6 @@ absl::Status Server::StartHttp() {
                               }};
   http_.emplace(Routes(), http,
                 http::Memory{executor_.budget(), executor_.buffers()});
-  metrics_.Export("tensord_http_connections", "Open HTTP connections.",
-                  [this] { return http_->connections(); });
-  metrics_.Export("tensord_http_requests_open",
-                  "HTTP requests being received, run or answered.",
-                  [this] { return http_->open_requests(); });
   ABSL_ASSIGN_OR_RETURN(const Address address,
                         Listen(options_.http_listen, *http_));
   LOG(INFO) << "serving HTTP on " << address.ToString();

@@ -76,7 +76,7 @@ def test_classification_heads(start_server, name, texts):
     assert_agrees(got, logits_of(download(name), *texts))
 
 
-def small_encoder(folder, kind, auto, dtype=torch.float32):
+def small_encoder(folder, kind, auto, dtype=torch.float32, positions=200):
     """Random weights, large enough that a misplaced one shows."""
     source = {
         "mpnet": EMBEDDERS[1],
@@ -84,11 +84,12 @@ def small_encoder(folder, kind, auto, dtype=torch.float32):
         "xlm-roberta": EMBEDDERS[3],
     }
     tokenizer = transformers.AutoTokenizer.from_pretrained(
-        download(source.get(kind, MINILM), weights=False), model_max_length=200
+        download(source.get(kind, MINILM), weights=False), model_max_length=positions
     )
     config = transformers.AutoConfig.for_model(
         kind, vocab_size=len(tokenizer), hidden_size=24, num_hidden_layers=2, num_attention_heads=3,
-        intermediate_size=40, hidden_dim=40, initializer_range=0.3, num_labels=3, pad_token_id=tokenizer.pad_token_id,
+        intermediate_size=40, hidden_dim=40, initializer_range=0.3, num_labels=3,
+        max_position_embeddings=positions + 2, pad_token_id=tokenizer.pad_token_id,
     )  # fmt: skip
     torch.manual_seed(0)
     model = auto.from_config(config)
@@ -208,3 +209,11 @@ def test_the_cohere_clients(url, kind):
         :2
     ].tolist()
     assert results[0].relevance_score == pytest.approx(want.max().item(), rel=1e-3)
+
+
+def test_a_text_whose_scores_would_be_over_the_limit_on_tensors(start_server, tmp_path):
+    small_encoder(tmp_path, "bert", transformers.AutoModel, positions=1500)
+    got = Rest(serve(start_server, tmp_path, "--max-tensor-size=8MiB")).embed(
+        "m", PASSAGE * 120
+    )
+    assert_agrees(got, st.SentenceTransformer(str(tmp_path)).encode([PASSAGE * 120]))

@@ -1,14 +1,17 @@
 """What the blocking and the asyncio client have in common."""
 
+import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
+import grpc
 from numpy.typing import ArrayLike
 
 from tensord import _codec, _protos
 from tensord._codec import Operand, Stage
-from tensord._connection import NATIVE, Settings, Talk, Tls
+from tensord._connection import NATIVE, Connection, Settings, Talk, Tls
 from tensord._models import Inference
 from tensord._steps import Ints, Pad, Pool, Reduce, Step, Transpose
 
@@ -23,6 +26,18 @@ def explain(x: Operand, steps: Sequence[Step]) -> Talk[list[Stage]]:
     request = _codec.run_request(x, steps, elements=False)
     reply = yield NATIVE + "Explain", request.SerializeToString()
     return _codec.stages(_protos.ExplainResponse.FromString(reply))
+
+
+def _release(inference: Inference, settings: Settings) -> None:
+    """For a client that was never closed, or the server would keep its regions."""
+    connection = None
+    with suppress(grpc.RpcError):
+        for step in inference.close():
+            connection = connection or Connection(grpc, settings)
+            if isinstance(step, tuple):
+                connection.call(*step, timeout=1)
+    if connection:
+        connection.channel.close()
 
 
 class BaseClient(ABC, Generic[Result]):
@@ -47,6 +62,8 @@ class BaseClient(ABC, Generic[Result]):
         self._max_attempts = max_attempts
         self._inference = Inference(shared_memory)
         self._connect()
+        if shared_memory:
+            weakref.finalize(self, _release, self._inference, self._settings)
 
     @abstractmethod
     def _connect(self) -> None: ...

@@ -96,7 +96,8 @@ def _header(
     )
     for name in [outputs] if isinstance(outputs, str) else outputs:
         request.outputs.add(name=name)
-    for name, value in parameters.items():
+    for name, given in parameters.items():
+        value = given.item() if isinstance(given, np.generic) else given
         if type(value) not in _PARAMETER_FIELDS:
             raise TypeError(f"parameters: {name} is {value!r}, not a bool, int or str")
         setattr(request.parameters[name], _PARAMETER_FIELDS[type(value)], value)
@@ -181,6 +182,12 @@ class Inference:
     ) -> Talk[dict[str, Array]]:
         """The outputs of a new kind of request come in the message, to show their size."""
         key = request.SerializeToString(deterministic=True)
+        if key in self._output_sizes and not request.outputs:
+            # All outputs are wanted, and a reload may have changed which there are.
+            version = int(request.model_version) if request.model_version else None
+            outputs = (yield from metadata(request.model_name, version)).outputs
+            if list(outputs) != list(self._output_sizes.get(key, ())):
+                self._output_sizes.pop(key, None)
         try:
             arrays = yield from self._attempt(key, tensors, regions)
         except (InvalidArgument, NotFound) as error:

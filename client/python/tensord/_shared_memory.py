@@ -52,7 +52,11 @@ class Regions:
             os.posix_fallocate(file, 0, size)  # Else a full /dev/shm would be a SIGBUS.
             region = Region(name, mmap.mmap(file, size))
             request = _protos.RegisterRequest(name=name, key=f"/{name}", byte_size=size)
-            yield MODELS + "SystemSharedMemoryRegister", request.SerializeToString()
+            try:
+                yield MODELS + "SystemSharedMemoryRegister", request.SerializeToString()
+            except BaseException:
+                self.spent.append(region)
+                raise
         finally:
             os.close(file)
             path.unlink()  # Both sides have it mapped.

@@ -194,8 +194,8 @@ std::optional<Architecture> DescribeEncoder(const Settings& config, bool head) {
   if (!dialect) return std::nullopt;
   if (config["position_embedding_type"].Text("absolute") != "absolute")
     config["position_embedding_type"].Refuse();
-  for (const char* key :
-       {"is_decoder", "add_cross_attention", "pruned_heads", "auto_map"}) {
+  for (const char* key : {"is_decoder", "is_causal", "add_cross_attention",
+                          "pruned_heads", "auto_map"}) {
     if (config[key].is_truthy()) config[key].Refuse();
   }
   Architecture encoder = {.prefix = dialect->prefix,

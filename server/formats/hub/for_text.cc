@@ -86,21 +86,37 @@ absl::Status ReadPrompts(const Settings& file, TextFrontEnd& front) {
   return file.status();
 }
 
-absl::StatusOr<TextFrontEnd> ReadFrontEnd(const Folder& folder,
-                                          const Signature& ports) {
-  ABSL_ASSIGN_OR_RETURN(
-      const Settings sentence,
-      Settings::Read(folder.path, "sentence_bert_config.json"));
-  ABSL_ASSIGN_OR_RETURN(const Settings config,
-                        Settings::Read(folder.path, "tokenizer_config.json"));
-  ABSL_ASSIGN_OR_RETURN(media::Tokenizer tokenizer,
-                        ReadTokenizer(folder.path, config,
-                                      sentence["do_lower_case"].Flag(false)));
+// The settings that sentence-transformers keeps for the encoder itself.
+absl::StatusOr<Settings> ReadTransformerModule(const Folder& folder) {
+  absl::StatusOr<Settings> file;
+  for (const char* name : {"bert", "roberta", "distilbert", "camembert",
+                           "albert", "xlm-roberta", "xlnet"}) {
+    file = Settings::Read(folder.path,
+                          absl::StrCat("sentence_", name, "_config.json"));
+    if (!file.ok() || !file->is_null()) break;
+  }
+  ABSL_RETURN_IF_ERROR(file.status());
   for (const char* key :
        {"tokenizer_args", "processor_kwargs", "processing_kwargs",
         "config_args", "config_kwargs", "query_length", "document_length"}) {
-    if (sentence[key].is_truthy()) sentence[key].Refuse();
+    if ((*file)[key].is_truthy()) (*file)[key].Refuse();
   }
+  const std::string usual = folder.has_head ? "logits" : "last_hidden_state";
+  const Settings output =
+      (*file)["modality_config"]["text"]["method_output_name"];
+  if (output.Text(usual) != usual) output.Refuse();
+  return file;
+}
+
+absl::StatusOr<TextFrontEnd> ReadFrontEnd(const Folder& folder,
+                                          const Signature& ports) {
+  ABSL_ASSIGN_OR_RETURN(const Settings sentence, ReadTransformerModule(folder));
+  ABSL_ASSIGN_OR_RETURN(const NamedTokens named,
+                        NamedTokens::Read(folder.path));
+  const Settings& config = named.config;
+  ABSL_ASSIGN_OR_RETURN(
+      media::Tokenizer tokenizer,
+      ReadTokenizer(folder.path, named, sentence["do_lower_case"].Flag(false)));
   TextFrontEnd front = {std::move(tokenizer),
                         ReadLimit(sentence, config, folder.config)};
   front.uses_types =

@@ -5,6 +5,7 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
+#include "kernels/attention/attention.h"
 #include "kernels/norm/layer_norm.h"
 #include "kernels/softmax/softmax.h"
 #include "kernels/transpose/transpose.h"
@@ -108,10 +109,17 @@ Expr Layers::Attention(const Expr& query, const Expr& keys, const Expr& values,
   };
   const Expr queries = split(query);
   ABSL_ASSIGN_OR_RETURN(const TensorType type, TypeOf(queries));
+  const Expr columns = TransposeMatrices(*this, split(keys));
+  const double scale = 1 / std::sqrt(static_cast<double>(type.shape.back()));
+  // The planner would make this of what follows, but the scores of a long text
+  // would be over the limit on tensors before it did.
+  if (type.shape[2] > 1024 && !bias) {
+    return JoinHeads(*this,
+                     Add(AttentionSpec{.scale = static_cast<float>(scale)},
+                         {queries, columns, split(values)}));
+  }
   Expr scores =
-      MapWith(ElementOp::kMul,
-              MatMul(*this, queries, TransposeMatrices(*this, split(keys))),
-              1 / std::sqrt(static_cast<double>(type.shape.back())));
+      MapWith(ElementOp::kMul, MatMul(*this, queries, columns), scale);
   if (bias) scores = Sum(scores, *bias);
   const Expr weights = Add(SoftmaxSpec{}, {scores});
   return JoinHeads(*this, MatMul(*this, weights, split(values)));

@@ -46,11 +46,24 @@ std::optional<std::string> FindWeights(const fs::path& folder,
   return FirstOf(folder, names);
 }
 
-// Models of sound have a file of the same name.
-bool HasImageProcessor(const fs::path& folder) {
-  const absl::StatusOr<Settings> file =
-      Settings::Read(folder, "preprocessor_config.json");
-  return !file.ok() || (!file->is_null() && (*file)["sampling_rate"].is_null());
+// Null if there is none. transformers now writes it into a processor's own
+// file.
+absl::StatusOr<Settings> ReadPreprocessor(const fs::path& folder) {
+  ABSL_ASSIGN_OR_RETURN(const Settings whole,
+                        Settings::Read(folder, "processor_config.json"));
+  if (!whole["image_processor"].is_null()) return whole["image_processor"];
+  return Settings::Read(folder, "preprocessor_config.json");
+}
+
+// A folder that pools is an embedder, whatever its encoder was once trained
+// for.
+bool ListsPooling(const fs::path& folder) {
+  const absl::StatusOr<Settings> modules =
+      Settings::Read(folder, "modules.json");
+  return modules.ok() &&
+         std::ranges::any_of(modules->Items(), [](const Settings& module) {
+           return module["type"].Text("").ends_with(".Pooling");
+         });
 }
 
 std::shared_ptr<const std::vector<std::string>> ReadLabels(
@@ -116,14 +129,19 @@ absl::StatusOr<HubModel> Read(const fs::path& path, const std::string& file,
                         Settings::Read(path, "config.json"));
   const bool is_onnx = file.ends_with(".onnx");
   std::optional<media::ImageProcessor> processor;
-  if (HasImageProcessor(path)) {
-    ABSL_ASSIGN_OR_RETURN(const Settings preprocessor,
-                          Settings::Read(path, "preprocessor_config.json"));
+  if (FirstOf(path, {"adapter_config.json"})) {
+    return absl::UnimplementedError(
+        "adapter_config.json: adapters are not supported; merge it into the "
+        "weights");
+  }
+  ABSL_ASSIGN_OR_RETURN(const Settings preprocessor, ReadPreprocessor(path));
+  if (!preprocessor.is_null()) {
     ABSL_ASSIGN_OR_RETURN(processor, ReadImageProcessor(preprocessor, config));
   }
-  const Folder folder = {path, config,
-                         HasHead(config, /*strict=*/!processor || !is_onnx),
-                         ReadLabels(config["id2label"])};
+  const Folder folder = {
+      path, config,
+      !ListsPooling(path) && HasHead(config, /*strict=*/!processor || !is_onnx),
+      ReadLabels(config["id2label"])};
   ABSL_RETURN_IF_ERROR(config.status());
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<const Model> network,
                         ReadNetwork(folder, file, memory));
@@ -148,9 +166,12 @@ bool IsHubFolder(const std::filesystem::path& folder) {
   if (!FirstOf(folder, {"config.json"}) ||
       !formats::hub::FindWeights(folder, ""))
     return false;
-  return FirstOf(folder, {"preprocessor_config.json"})
-             ? formats::hub::HasImageProcessor(folder)
-             : FirstOf(folder, {"tokenizer.json", "vocab.txt"}).has_value();
+  const auto preprocessor = formats::hub::ReadPreprocessor(folder);
+  if (!preprocessor.ok()) return true;  // Loading it will say what is wrong.
+  // Models of sound have a file of the same name.
+  return preprocessor->is_null()
+             ? FirstOf(folder, {"tokenizer.json", "vocab.txt"}).has_value()
+             : (*preprocessor)["sampling_rate"].is_null();
 }
 
 absl::StatusOr<HubModel> ReadHubFolder(const std::filesystem::path& folder,

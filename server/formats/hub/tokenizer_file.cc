@@ -1,7 +1,6 @@
 #include "server/formats/hub/tokenizer_file.h"
 
 #include <algorithm>
-#include <limits>
 #include <map>
 #include <string>
 #include <utility>
@@ -10,7 +9,7 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "absl/strings/numbers.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "base/quote.h"
 #include "base/status.h"
@@ -26,11 +25,6 @@ using media::TokenId;
 
 constexpr int kMaxStages = 32;  // Of one kind.
 constexpr int64_t kMaxSlots = 64;
-
-TokenId IdOf(const Settings& id) {
-  return static_cast<TokenId>(
-      id.Integer(0, std::numeric_limits<TokenId>::max()));
-}
 
 // The stages of a Sequence, or the one that there is.
 std::vector<Settings> Flatten(const Settings& stage, std::string_view list,
@@ -119,12 +113,13 @@ T Choose(const Settings& name, const std::map<std::string, T>& choices,
   return otherwise;
 }
 
-absl::StatusOr<media::PreTokenizer> ReadPreTokenizer(const Settings& stage) {
+absl::StatusOr<media::PreTokenizer> ReadPreTokenizer(
+    const Settings& stage, const Settings& prefix_space) {
   using enum media::Delimiter;
   using enum media::PrependMark;
   const std::string type = stage["type"].Text();
   if (type == "ByteLevel")
-    return media::ByteLevel(stage["add_prefix_space"].Flag(true),
+    return media::ByteLevel(prefix_space.Flag(true),
                             stage["use_regex"].Flag(true));
   if (type == "Metaspace") {
     const std::string mark = stage["replacement"].Text();
@@ -291,18 +286,9 @@ void ReadPostProcessor(const Settings& stage, Stages& stages) {
   }
 }
 
-media::AddedToken ReadAddedToken(const Settings& token, TokenId id) {
-  return {token["content"].Text(),
-          id,
-          token["single_word"].Flag(false),
-          token["lstrip"].Flag(false),
-          token["rstrip"].Flag(false),
-          token["normalized"].Flag(!token["special"].Flag(false))};
-}
-
 // What BERT's and MPNet's tokenizer classes build around a list of pieces.
 absl::Status ReadVocabTxt(const std::filesystem::path& folder,
-                          const Settings& config, Stages& stages) {
+                          const NamedTokens& named, Stages& stages) {
   ABSL_ASSIGN_OR_RETURN(const std::string text,
                         ReadTextFile(folder / "vocab.txt", kMaxSettingsBytes));
   media::WordPieceModel pieces;
@@ -311,18 +297,12 @@ absl::Status ReadVocabTxt(const std::filesystem::path& folder,
     pieces.vocabulary[std::string(absl::StripTrailingAsciiWhitespace(line))] =
         next++;
   }
-  ABSL_ASSIGN_OR_RETURN(const Settings added,
-                        Settings::Read(folder, "added_tokens.json"));
-  std::map<std::string, media::AddedToken> tokens;
-  for (const auto& [content, id] : added.Entries())
-    tokens[content] = {.content = content, .id = IdOf(id), .normalized = true};
-  for (const auto& [key, token] : config["added_tokens_decoder"].Entries()) {
-    TokenId id = 0;
-    if (!absl::SimpleAtoi(key, &id) || id < 0)
-      token.Reject("under a token's id");
-    tokens[token["content"].Text()] = ReadAddedToken(token, id);
-  }
-  ABSL_RETURN_IF_ERROR(added.status());
+  const Settings& config = named.config;
+  named.AddTo(stages.added, [&](const std::string& content) {
+    const auto found = pieces.vocabulary.find(content);
+    return found == pieces.vocabulary.end() ? std::nullopt
+                                            : std::optional(found->second);
+  });
 
   const std::string kind = config["tokenizer_class"].Text("BertTokenizer");
   const bool is_mpnet = kind.starts_with("MPNet");
@@ -333,15 +313,16 @@ absl::Status ReadVocabTxt(const std::filesystem::path& folder,
   absl::Status missing;
   const auto special = [&](std::string_view key, std::string_view bert,
                            std::string_view mpnet) {
-    const Settings token = config[key];
-    const std::string content =
-        token.is_text() ? token.Text()
-                        : token["content"].Text(is_mpnet ? mpnet : bert);
+    const std::string content = named.Role(key, is_mpnet ? mpnet : bert);
+    if (const auto added = std::ranges::find(stages.added, content,
+                                             &media::AddedToken::content);
+        added != stages.added.end())
+      return added->id;
     if (const auto found = pieces.vocabulary.find(content);
         found != pieces.vocabulary.end()) {
-      tokens.emplace(content, media::AddedToken{content, found->second});
+      stages.added.push_back({content, found->second});
+      return found->second;
     }
-    if (tokens.contains(content)) return tokens[content].id;
     missing.Update(Invalid("it lacks the ", key, " ", Quote(content)));
     return 0;
   };
@@ -351,16 +332,47 @@ absl::Status ReadVocabTxt(const std::filesystem::path& folder,
   pieces.unknown = special("unk_token", "[UNK]", "[UNK]");
   Frame(special("cls_token", "[CLS]", "<s>"),
         special("sep_token", "[SEP]", "</s>"), is_mpnet, stages);
-  for (auto& [content, token] : tokens)
-    stages.added.push_back(std::move(token));
   AddBertNormalizer(config["normalizer"], config, stages.normalizers);
   stages.pre_tokenizers = {media::SplitAtWhitespace(/*punctuation=*/true)};
   stages.subwords = media::WordPiece(std::move(pieces));
   return missing;
 }
 
-absl::Status ReadStages(const Settings& file, const Settings& config,
+std::optional<TokenId> FindInVocab(const Settings& vocab,
+                                   const std::string& content) {
+  if (!vocab.is_list())
+    return vocab[content].is_null() ? std::nullopt
+                                    : std::optional(IdOf(vocab[content]));
+  TokenId id = 0;
+  for (const Settings& entry : vocab.Items()) {
+    if (const std::vector<Settings> pair = entry.Items();
+        !pair.empty() && pair[0].Text() == content)
+      return id;
+    ++id;
+  }
+  return std::nullopt;
+}
+
+// transformers would build these classes' frames anew, of the config's tokens.
+void CheckFrame(const NamedTokens& named, const Stages& stages) {
+  const std::string kind = named.config["tokenizer_class"].Text("");
+  if (!absl::StrContainsIgnoreCase(kind, "bert") && !kind.starts_with("MPNet"))
+    return;
+  for (const auto& [key, slot] : {std::pair{"cls_token", stages.single.front()},
+                                  {"sep_token", stages.single.back()}}) {
+    const auto token = std::ranges::find(stages.added, named.Role(key),
+                                         &media::AddedToken::content);
+    if (token != stages.added.end() && slot.id >= 0 && token->id != slot.id) {
+      named.special[key]
+          .Or(named.config[key])
+          .Reject("the one in tokenizer.json's post_processor");
+    }
+  }
+}
+
+absl::Status ReadStages(const Settings& file, const NamedTokens& named,
                         Stages& stages) {
+  const Settings& config = named.config;
   for (const Settings& token : file["added_tokens"].Items())
     stages.added.push_back(ReadAddedToken(token, IdOf(token["id"])));
   for (const Settings& stage : Flatten(file["normalizer"], "normalizers")) {
@@ -368,22 +380,33 @@ absl::Status ReadStages(const Settings& file, const Settings& config,
   }
   for (const Settings& stage :
        Flatten(file["pre_tokenizer"], "pretokenizers")) {
-    ABSL_ASSIGN_OR_RETURN(stages.pre_tokenizers.emplace_back(),
-                          ReadPreTokenizer(stage));
+    // The config overrules one that stands alone.
+    const Settings own = stage["add_prefix_space"];
+    const bool alone = file["pre_tokenizer"]["pretokenizers"].is_null();
+    ABSL_ASSIGN_OR_RETURN(
+        stages.pre_tokenizers.emplace_back(),
+        ReadPreTokenizer(stage,
+                         alone ? config["add_prefix_space"].Or(own) : own));
   }
   for (const Settings& stage : Flatten(file["post_processor"], "processors"))
     ReadPostProcessor(stage, stages);
+  named.AddTo(stages.added, [&](const std::string& content) {
+    return FindInVocab(file["model"]["vocab"], content);
+  });
+  if (!stages.single.empty()) CheckFrame(named, stages);
   ABSL_ASSIGN_OR_RETURN(stages.subwords, ReadSubwords(file["model"]));
   return absl::OkStatus();
 }
 
-absl::StatusOr<media::Tokenizer> Assemble(Stages stages, const Settings& config,
+absl::StatusOr<media::Tokenizer> Assemble(Stages stages,
+                                          const NamedTokens& named,
                                           bool lowercase) {
+  const Settings& config = named.config;
   if (config["truncation_side"].Text("right") != "right")
     config["truncation_side"].Refuse();
   if (config["split_special_tokens"].is_truthy())
     config["split_special_tokens"].Refuse();
-  ABSL_RETURN_IF_ERROR(config.status());
+  ABSL_RETURN_IF_ERROR(named.status());
   if (lowercase)
     stages.normalizers.insert(stages.normalizers.begin(), media::Lowercase());
   return media::Tokenizer::Create(std::move(stages));
@@ -392,25 +415,25 @@ absl::StatusOr<media::Tokenizer> Assemble(Stages stages, const Settings& config,
 }  // namespace
 
 absl::StatusOr<media::Tokenizer> ReadTokenizer(
-    const std::filesystem::path& folder, const Settings& config,
+    const std::filesystem::path& folder, const NamedTokens& named,
     bool lowercase) {
   ABSL_ASSIGN_OR_RETURN(const Settings file,
                         Settings::Read(folder, "tokenizer.json"));
-  if (!file.is_null()) return MakeTokenizer(file, config, lowercase);
+  if (!file.is_null()) return MakeTokenizer(file, named, lowercase);
   Stages stages;
-  ABSL_RETURN_IF_ERROR(ReadVocabTxt(folder, config, stages)).SetPrepend()
+  ABSL_RETURN_IF_ERROR(ReadVocabTxt(folder, named, stages)).SetPrepend()
       << "vocab.txt: ";
-  return Assemble(std::move(stages), config, lowercase);
+  return Assemble(std::move(stages), named, lowercase);
 }
 
 absl::StatusOr<media::Tokenizer> MakeTokenizer(const Settings& file,
-                                               const Settings& config,
+                                               const NamedTokens& named,
                                                bool lowercase) {
   Stages stages;
-  const absl::Status status = ReadStages(file, config, stages);
+  const absl::Status status = ReadStages(file, named, stages);
   ABSL_RETURN_IF_ERROR(file.status());
   ABSL_RETURN_IF_ERROR(status).SetPrepend() << "tokenizer.json: ";
-  return Assemble(std::move(stages), config, lowercase);
+  return Assemble(std::move(stages), named, lowercase);
 }
 
 }  // namespace tensord::formats::hub

@@ -7,21 +7,22 @@
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "server/formats/hub/named_tokens.h"
 #include "server/formats/hub/settings.h"
 #include "server/media/text/tokenizer.h"
 
 namespace tensord::formats::hub {
 
-// From tokenizer.json, or else vocab.txt. `config` is tokenizer_config.json.
+// From tokenizer.json, or else vocab.txt.
 // With `lowercase`, text is made so before anything else. What the file says of
 // padding and truncation is for its last user, and has no effect.
 absl::StatusOr<media::Tokenizer> ReadTokenizer(
-    const std::filesystem::path& folder, const Settings& config,
+    const std::filesystem::path& folder, const NamedTokens& named,
     bool lowercase);
 
 // The same for the contents of tokenizer.json.
 absl::StatusOr<media::Tokenizer> MakeTokenizer(const Settings& file,
-                                               const Settings& config,
+                                               const NamedTokens& named,
                                                bool lowercase);
 
 }  // namespace tensord::formats::hub

@@ -62,9 +62,9 @@ absl::StatusOr<std::map<std::string, media::PixelFormat>> HoistImageDecoders(
                                          &onnx::ValueInfoProto::name);
     if (input == graph.mutable_input()->end() || readers[name] != 1) {
       return absl::UnimplementedError(
-          "ImageDecoder: it must read an input of the model that nothing else "
-          "reads, not " +
-          Quote(name));
+          "ImageDecoder of " + Quote(name) +
+          " is not supported: it must read an input of the model that nothing "
+          "else reads");
     }
     ABSL_ASSIGN_OR_RETURN(formats[name], PixelFormatOf(node));
     DeclarePixels(formats[name], *input);

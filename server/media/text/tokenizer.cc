@@ -69,24 +69,33 @@ absl::StatusOr<Encoding> Tokenizer::Encode(std::string_view text,
   return encoding;
 }
 
-absl::StatusOr<Encoding> Tokenizer::EncodePair(
-    std::string_view first, std::string_view second, int64_t limit,
-    std::optional<int64_t> second_limit) const {
+// Which text is the longer decides where an odd token goes. That takes all of
+// both only if the first is too long by itself, and queries seldom are.
+absl::StatusOr<FirstText> Tokenizer::BeginPairs(std::string_view text,
+                                                int64_t limit) const {
   const int64_t room = limit - special_tokens(/*pair=*/true);
-  ABSL_ASSIGN_OR_RETURN(TokenIds a, AtLeast(first, room + 1));
-  // Which is the longer decides where an odd token goes. That takes all of both
-  // only if the first is too long by itself, and queries seldom are.
-  const int64_t wanted = std::ssize(a) > room ? kMaxNormalizedBytes : room + 1;
-  if (std::ssize(a) > room) {
-    ABSL_ASSIGN_OR_RETURN(a, AtLeast(first, wanted));
+  ABSL_ASSIGN_OR_RETURN(TokenIds ids, AtLeast(text, room + 1));
+  if (std::ssize(ids) > room) {
+    ABSL_ASSIGN_OR_RETURN(ids, AtLeast(text, kMaxNormalizedBytes));
   }
-  ABSL_ASSIGN_OR_RETURN(TokenIds b, AtLeast(second, wanted));
-  if (second_limit) CutTo(*second_limit, b);
-  const bool truncated = std::ssize(a) + std::ssize(b) > room ||
-                         std::max(first.size(), second.size()) > kMaxTextBytes;
+  const int64_t length = std::ssize(ids);
+  CutTo(room, ids);
+  return FirstText{room, std::move(ids), length, text.size() <= kMaxTextBytes};
+}
 
-  TokenIds& shorter = a.size() <= b.size() ? a : b;
-  TokenIds& longer = a.size() <= b.size() ? b : a;
+absl::StatusOr<Encoding> Tokenizer::EncodePair(
+    const FirstText& first, std::string_view second,
+    std::optional<int64_t> second_limit) const {
+  const int64_t room = first.room;
+  TokenIds a = first.ids;
+  ABSL_ASSIGN_OR_RETURN(TokenIds b,
+                        AtLeast(second, std::max(room, first.length) + 1));
+  if (second_limit) CutTo(*second_limit, b);
+  const bool truncated = first.length + std::ssize(b) > room ||
+                         !first.is_whole || second.size() > kMaxTextBytes;
+  const bool first_is_shorter = first.length <= std::ssize(b);
+  TokenIds& shorter = first_is_shorter ? a : b;
+  TokenIds& longer = first_is_shorter ? b : a;
   CutTo(room / 2, shorter);
   CutTo(room - std::ssize(shorter), longer);
   Encoding encoding = Fill(stages_.pair, a, b);

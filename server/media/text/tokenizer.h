@@ -36,6 +36,13 @@ struct Encoding {
   bool truncated = false;
 };
 
+struct FirstText {
+  int64_t room;    // For both texts.
+  TokenIds ids;    // At most so many.
+  int64_t length;  // Before they were cut.
+  bool is_whole;   // All of it was read.
+};
+
 // Immutable and thread-safe.
 class Tokenizer {
  public:
@@ -55,8 +62,12 @@ class Tokenizer {
   // cut first, after the second has been cut to `second_limit`.
   absl::StatusOr<Encoding> Encode(std::string_view text, int64_t limit) const;
   absl::StatusOr<Encoding> EncodePair(
-      std::string_view first, std::string_view second, int64_t limit,
+      const FirstText& first, std::string_view second,
       std::optional<int64_t> second_limit) const;
+
+  // The first text of any number of pairs of at most `limit` tokens.
+  absl::StatusOr<FirstText> BeginPairs(std::string_view text,
+                                       int64_t limit) const;
 
   int64_t special_tokens(bool pair) const {
     return pair ? std::ssize(stages_.pair) - 2 : std::ssize(stages_.single) - 1;

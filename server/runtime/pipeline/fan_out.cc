@@ -1,6 +1,7 @@
 #include "server/runtime/pipeline/fan_out.h"
 
 #include <algorithm>
+#include <atomic>
 #include <optional>
 #include <utility>
 
@@ -193,6 +194,7 @@ class Fan : public std::enable_shared_from_this<Fan> {
   void Launch(int64_t index, Jobs& jobs) {
     Item item = {index, task().urgency()};
     item.urgency.since = Clock::now();
+    if (has_run_) item.urgency.deadline = Clock::time_point::max();
     const int64_t cost = feeder_->cost(index);
     if (cost == 0) return Run(item, SerialPool(), jobs);
     jobs.push_back(std::make_unique<Chore>(
@@ -231,6 +233,7 @@ class Fan : public std::enable_shared_from_this<Fan> {
     {
       const StdLock lock(mutex_);
       --under_way_;
+      if (result.ok()) has_run_ = true;
       tokens_ -= item.tokens;
       // The memory that it lacks may be what its siblings hold.
       crowded_ = absl::IsUnavailable(result.status()) && under_way_ > 0;
@@ -259,6 +262,8 @@ class Fan : public std::enable_shared_from_this<Fan> {
   HeldRequest request_;
   std::unique_ptr<Feeder> feeder_;
   const std::shared_ptr<const Step> network_;
+
+  std::atomic<bool> has_run_ = false;  // Then it is no longer waiting to start.
 
   StdMutex mutex_;
   int64_t items_ ABSL_GUARDED_BY(mutex_) = 0;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <numeric>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -48,12 +49,14 @@ class Texts final : public Feeder {
 
   bool begins_quickly(const StepTask& task) const override {
     // Checking UTF-8 is far quicker than counting tokens.
-    const int64_t most =
-        task.text_options().truncate ? 256 * kQuickTextBytes : kQuickTextBytes;
-    return std::ranges::all_of(task.inputs(),
-                               [&](const StepTask::Input& input) {
-                                 return input.type.bytes() <= most;
-                               });
+    const bool counts = !task.text_options().truncate;
+    return std::ranges::all_of(
+        task.inputs(), [&](const StepTask::Input& input) {
+          const bool may_be_shared =
+              task.inputs().size() > 1 && input.port == 0;
+          return input.type.bytes() <=
+                 (counts || may_be_shared ? 1 : 256) * kQuickTextBytes;
+        });
   }
 
   absl::StatusOr<int64_t> Begin(const HeldRequest& request) override {
@@ -62,26 +65,32 @@ class Texts final : public Feeder {
     ABSL_ASSIGN_OR_RETURN(firsts_, Read(request, 0, "text"));
     if (request.task().inputs().size() > 1) {
       ABSL_ASSIGN_OR_RETURN(seconds_, Read(request, 1, "text_pair"));
-      if (firsts_.size() == 1)
-        firsts_.resize(seconds_.size(), std::string_view(firsts_[0]));
+      if (firsts_.size() == 1) {
+        ABSL_ASSIGN_OR_RETURN(shared_first_,
+                              front_.tokenizer.BeginPairs(Prompted(firsts_[0]),
+                                                          front_.max_tokens),
+                              _.SetPrepend() << AboutElement("text", 0));
+        firsts_.assign(seconds_.size(), "");
+      }
       if (firsts_.size() != seconds_.size()) {
         return Invalid("input 'text': has ", firsts_.size(),
                        " elements, but needs 1, or the ", seconds_.size(),
                        " of 'text_pair'");
       }
     }
-    // A request that will be refused should not be run first.
-    for (int64_t i = 0; i < std::ssize(firsts_) && !options_.truncate; ++i) {
-      if (request.task().cancellation().requested) return Cancelled();
+    // A request that will be refused should not be run first. But this holds a
+    // worker, so the rest of a long one is checked as it comes.
+    int64_t unchecked = options_.truncate ? 0 : 1 << 20;
+    for (int64_t i = 0; i < std::ssize(firsts_) && unchecked > 0; ++i) {
       ABSL_RETURN_IF_ERROR(Encode(i).status()).SetPrepend()
           << AboutElement("text", i);
+      unchecked -= BytesOf(i);
     }
     return std::ssize(firsts_);
   }
 
   int64_t cost(int64_t item) const override {
-    const int64_t bytes = std::ssize(firsts_[item]) +
-                          (seconds_.empty() ? 0 : std::ssize(seconds_[item]));
+    const int64_t bytes = BytesOf(item);
     return bytes <= kQuickTextBytes
                ? 0
                : kCostPerTextByte * std::min(bytes, 16 * front_.max_tokens);
@@ -135,19 +144,32 @@ class Texts final : public Feeder {
     return texts;
   }
 
-  absl::StatusOr<media::Encoding> Encode(int64_t item) const {
-    std::string prompted;
-    std::string_view first = firsts_[item];
-    if (!prompt_->text.empty())
-      first = prompted = absl::StrCat(
-          prompt_->text, first.substr(0, media::kMaxTextBytes + 4));
+  int64_t BytesOf(int64_t item) const {
+    return std::ssize(firsts_[item]) +
+           (seconds_.empty() ? 0 : std::ssize(seconds_[item]));
+  }
+
+  // With enough past what is read to show that it goes on.
+  std::string Prompted(std::string_view text) const {
+    return absl::StrCat(prompt_->text,
+                        text.substr(0, media::kMaxTextBytes + 4));
+  }
+
+  absl::StatusOr<media::Encoding> Tokenize(int64_t item) const {
     const media::Tokenizer& tokenizer = front_.tokenizer;
+    if (seconds_.empty())
+      return tokenizer.Encode(Prompted(firsts_[item]), front_.max_tokens);
     ABSL_ASSIGN_OR_RETURN(
-        media::Encoding encoding,
-        seconds_.empty()
-            ? tokenizer.Encode(first, front_.max_tokens)
-            : tokenizer.EncodePair(first, seconds_[item], front_.max_tokens,
-                                   options_.max_pair_tokens));
+        const media::FirstText first,
+        shared_first_
+            ? *shared_first_
+            : tokenizer.BeginPairs(Prompted(firsts_[item]), front_.max_tokens));
+    return tokenizer.EncodePair(first, seconds_[item],
+                                options_.max_pair_tokens);
+  }
+
+  absl::StatusOr<media::Encoding> Encode(int64_t item) const {
+    ABSL_ASSIGN_OR_RETURN(media::Encoding encoding, Tokenize(item));
     if (encoding.truncated && !options_.truncate) {
       return Invalid("it is longer than the model's ", front_.max_tokens,
                      " tokens, and truncate is false");
@@ -163,7 +185,8 @@ class Texts final : public Feeder {
   TextOptions options_;
   const TextFrontEnd::Prompt* prompt_ = nullptr;
   std::vector<std::string_view> firsts_;
-  std::vector<std::string_view> seconds_;  // Empty without pairs.
+  std::vector<std::string_view> seconds_;         // Empty without pairs.
+  std::optional<media::FirstText> shared_first_;  // Then the firsts are empty.
 };
 
 class TextStep final : public Step {

@@ -1,6 +1,7 @@
 #include "server/serving/ensemble/ensemble.h"
 
 #include <algorithm>
+#include <atomic>
 #include <deque>
 #include <optional>
 #include <ranges>
@@ -176,6 +177,7 @@ class EnsembleRun : public std::enable_shared_from_this<EnsembleRun> {
                             .urgency = task.urgency(),
                             .text = task.text_options()};
     request.urgency.since = request.urgency.since.value_or(start_);
+    if (has_run_) request.urgency.deadline = Clock::time_point::max();
     auto call = std::make_unique<MemberCall>(
         task.cancellation(),
         [self = shared_from_this(), &member](
@@ -198,6 +200,7 @@ class EnsembleRun : public std::enable_shared_from_this<EnsembleRun> {
     {
       const StdLock lock(mutex_);
       --running_;
+      has_run_ = true;
       result_.timeline.Add(timeline);
       failure_.Update(Keep(member, std::move(response)));
       for (const Flow::Link& link : member.inputs) {
@@ -253,6 +256,8 @@ class EnsembleRun : public std::enable_shared_from_this<EnsembleRun> {
 
   // Changed only under the lock. A running member reads its own without it.
   std::vector<Slot> slots_;
+
+  std::atomic<bool> has_run_ = false;  // Then it is no longer waiting to start.
 
   StdMutex mutex_;
   std::vector<const Flow::Member*> waiting_ ABSL_GUARDED_BY(mutex_);

@@ -195,7 +195,8 @@ absl::StatusOr<std::map<int64_t, fs::path>> FindVersions(
   if (IsFolder(model)) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<fs::path> entries, List(model));
     for (const fs::path& entry : entries) {
-      if (const std::optional<int64_t> version = VersionOf(entry)) {
+      if (const std::optional<int64_t> version = VersionOf(entry);
+          version && (!IsHubFolder(model) || BelongsToModel(entry))) {
         versions[*version] = entry;
       }
     }

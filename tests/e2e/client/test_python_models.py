@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tensord
 from harness import wait_for
-from harness.inference import adder, publish
+from harness.inference import Client, adder, publish
 
 X = np.float32([1, 2])
 
@@ -56,6 +56,22 @@ def test_shared_memory_through_growth_threads_and_a_restart(start_server, flags)
         server = start_server(*flags)
         wait_for(client.is_ready, "the new server")
         assert client.infer("add", X)["y"].tolist() == [2, 3]
+    server.wait_for_metric("tensord_shared_memory_regions", 0)
+
+
+def test_shared_memory_through_a_reload_and_without_a_close(
+    start_server, flags, tmp_path
+):
+    server = start_server(*flags, "--allow-model-control")
+    client = tensord.Client(server.address, shared_memory=True)
+    assert [list(client.infer("add", X)) for _ in range(2)] == [["y"], ["y"]]
+    publish(
+        tmp_path / "add/3",
+        "g (float[n] x) => (float[n] y, float[n] z) { y = Neg (x) z = Abs (x) }",
+    )
+    Client(server).load_model("add")
+    assert list(client.infer("add", X)) == ["y", "z"]
+    del client
     server.wait_for_metric("tensord_shared_memory_regions", 0)
 
 

@@ -169,6 +169,15 @@ def test_a_bad_file_is_refused_with_its_cause_and_place(served, client, file, er
     assert served.metric("tensord_kernel_runs_total") == runs
 
 
+def test_a_processors_own_file_comes_first(start_server, tmp_path):
+    hub.echo_pixels(tmp_path / "m", {"size": 8})
+    hub.write_json(
+        tmp_path / "m/processor_config.json", {"image_processor": {"size": 5}}
+    )
+    client = Client(start_server(f"--model-repository={tmp_path}"))
+    assert client.call("m", {"image": strings(FILES["png"])})["y"].shape == (1, 3, 5, 5)
+
+
 def test_strings_in_contents(served):
     request = service_pb2.ModelInferRequest(model_name="one")
     x = request.inputs.add(name="x", datatype="BYTES", shape=[1])

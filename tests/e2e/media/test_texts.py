@@ -182,6 +182,7 @@ def test_the_bare_network_is_served_beside_its_folder(served, rest):
     names = ["bert", "onnx", "onnx.network", "ranker"]
     assert [model["id"] for model in rest.get("/v1/models").json["data"]] == names
     assert sorted(Client(served).index()) == names
+    assert rest.get("/v1/models/org%2Fbert").json["id"] == "bert"
 
 
 def test_the_hub_file_flag_and_the_hubs_cache(start_server, tmp_path):
@@ -244,6 +245,15 @@ BROKEN = {
     "config.json: parse error at line 1": replace("config.json", b"{,}"),
     "save it as UTF-8": replace("vocab.txt", "\n".join(WORDS).encode("utf-16")),
     "lacks the unk_token": replace("vocab.txt", b"[CLS]\n[SEP]"),
+    "is_causal is true": configure(is_causal=True),
+    "adapters are not supported": replace("adapter_config.json", {}),
+    "'[NEW]', but must be in the vocabulary": replace(
+        "special_tokens_map.json", {"mask_token": "[NEW]"}
+    ),
+    "method_output_name is 'pooler_output'": replace(
+        "sentence_bert_config.json",
+        {"modality_config": {"text": {"method_output_name": "pooler_output"}}},
+    ),
     "truncation_side is 'left'": replace(
         "tokenizer_config.json", {"truncation_side": "left"}
     ),
@@ -262,6 +272,36 @@ def test_what_we_lack_fails_the_load_by_name(start_server, tmp_path):
     index = Client(start_server(f"--model-repository={tmp_path}")).index()
     for number, error in enumerate(BROKEN):
         assert error in index[f"m{number}"][1]
+
+
+def test_the_files_beside_the_tokenizer_apply(start_server, tmp_path):
+    folder = BERT.write(
+        tmp_path / "bert", architectures=["BertForSequenceClassification"]
+    )
+    (folder / "2024").mkdir()
+    hub.write_json(
+        folder / "modules.json",
+        [{"type": "sentence_transformers.Pooling", "path": "p"}],
+    )
+    hub.write_json(folder / "p/config.json", {"pooling_mode": "mean"})
+    hub.write_json(folder / "sentence_roberta_config.json", {"max_seq_length": 5})
+    hub.write_json(folder / "added_tokens.json", {"<pet>": WORDS.index("dog")})
+    hub.write_json(
+        folder / "special_tokens_map.json", {"additional_special_tokens": ["cat"]}
+    )
+    rest = Rest(
+        start_server(f"--model-repository={folder}", LISTEN, "--require-models")
+    )
+    assert_close(rest.embed("bert", "<PET>catsat the"), BERT.embed("dog cat sat"), 1e-5)
+
+
+def test_a_long_query_is_tokenised_once(rest):
+    body = {
+        "query": "cat" + " " * 250_000,
+        "documents": ["dog"] * 16384,
+        "truncate": False,
+    }
+    assert rest.post("/v1/rerank", body).json["usage"]["total_tokens"] == 5 * 16384
 
 
 def test_files_as_editors_save_them(start_server, tmp_path):

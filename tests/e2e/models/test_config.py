@@ -69,11 +69,11 @@ def test_what_a_config_says_in_vain_is_named(serve):
 def test_request_parameters_are_named_once(serve):
     server, client = serve(adder(1))
     for _ in range(3):
-        assert amount_of(client, "m", sequence_id=5, priority=1, timeout=10) == 1
+        assert amount_of(client, "m", sequence_id=5, priority=1) == 1
     amount_of(client, "m", parameters={"last\n": 1})
     server.wait_for_log("parameter 'last")
-    for name in "sequence_id", "priority", "timeout":
-        assert server.log.count(f"ignoring the request parameter '{name}'") == 1
+    assert server.log.count("ignoring the request parameter 'sequence_id'") == 1
+    assert "'priority'" not in server.log
 
 
 @pytest.mark.parametrize("listed", [False, True])

@@ -123,6 +123,17 @@ def test_a_stalled_upload_gives_way(serve):
         assert is_closed(stalled)
 
 
+def test_many_small_stalled_uploads_give_way(serve):
+    server = serve("--memory-budget=8MiB", "--transfer-timeout=0")
+    with contextlib.ExitStack() as stack:
+        for _ in range(64):
+            stack.enter_context(raw_socket(server, upload(64 << 10, 9000)))
+        wait_for(
+            lambda: server.metric("tensord_reserved_bytes") > 4 * MIB, "the uploads"
+        )
+        assert Rest(server).infer("add", bytes(MIB), RAW).status == 200
+
+
 def test_the_idlest_connection_gives_way_at_the_limit(serve):
     server = serve("--max-connections=2")
     with raw_socket(server) as first, raw_socket(server) as second:

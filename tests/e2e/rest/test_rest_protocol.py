@@ -237,7 +237,7 @@ def test_chunks_continue_and_pipelining(served, rest):
     head = f"POST /v2/models/add/infer HTTP/1.1\r\nContent-Length: {len(body)}\r\n".encode()
     with raw_socket(served, head + b"Expect: 100-continue\r\n\r\n") as connection:
         assert connection.recv(99) == b"HTTP/1.1 100 Continue\r\n\r\n"
-        connection.sendall(body + b"GET /readyz HTTP/1.0\r\n\r\n")
+        connection.sendall(body + b"\r\nGET http://host/readyz HTTP/1.0\r\n\r\n")
         replies = connection.makefile("rb").read()
     assert replies.count(b"HTTP/1.1 200 OK") == 2 and replies.endswith(b"ok\n")
 

@@ -84,7 +84,7 @@ def test_both_protocols_continue_the_callers_trace(serve, receiver):
     server.stub.Run(
         request(np.zeros(3, np.float32), TRANSPOSE), metadata=[*traceparent(3).items()]
     )
-    Rest(server).infer("m", FILE[:99], traceparent(4))
+    Rest(server).infer("m", FILE[:-99], traceparent(4))
     Rest(server).infer("m", FILE, traceparent(5, sampled=False))
     server.finish()  # It sends what is left.
 

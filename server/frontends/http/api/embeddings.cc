@@ -157,6 +157,13 @@ Reply ModelEntry(std::string_view name) {
 }  // namespace
 
 void AddEmbeddingRoutes(const InferenceService& service, Routes& routes) {
+  const auto describe = [&service](const Request& request,
+                                   JsonObject) -> absl::StatusOr<Reply> {
+    const std::string_view name = request.argument("model");
+    ABSL_ASSIGN_OR_RETURN(const ServedModelPtr served,
+                          service.Find(name.substr(name.rfind('/') + 1), ""));
+    return ModelEntry(served->name);
+  };
   Routes added = {
       {.method = "POST",
        .path = "/v1/embeddings",
@@ -176,14 +183,8 @@ void AddEmbeddingRoutes(const InferenceService& service, Routes& routes) {
                     list["data"].push_back(ModelEntry(name));
                   return list;
                 }),
-      JsonRoute("GET", "/v1/models/{model}",
-                [&service](const Request& request,
-                           JsonObject) -> absl::StatusOr<Reply> {
-                  ABSL_ASSIGN_OR_RETURN(
-                      const ServedModelPtr served,
-                      service.Find(request.argument("model"), ""));
-                  return ModelEntry(served->name);
-                })};
+      JsonRoute("GET", "/v1/models/{model}", describe),
+      JsonRoute("GET", "/v1/models/{owner}/{model}", describe)};
   for (Route& route : added) {
     route.describe_error = DescribeAsOpenAi;
     routes.push_back(std::move(route));

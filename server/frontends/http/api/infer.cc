@@ -229,8 +229,7 @@ class ProtocolCall final : public HttpCall {
   // A raw body has no other place to ask for classes.
   absl::Status ReadQuery(InferRequest& request) {
     for (const auto& [key, value] : http().query) {
-      if (key != "top" && key != "classification")
-        return Invalid("the query has ", Quote(key), ", but takes only top");
+      if (key != "top" && key != "classification") continue;
       if (!absl::SimpleAtoi(value, &request.classes) || request.classes < 1) {
         return Invalid(key, ": is ", Quote(value),
                        ", but must be a whole number above 0");
@@ -274,8 +273,8 @@ class ProtocolCall final : public HttpCall {
       if (i > 0) out += ',';
       AppendTensorStart(output, out);
       if (IsShared(i)) {
-        absl::StrAppend(&out, R"(,"parameters":{"shared_memory_byte_size":)",
-                        output.type.bytes(), "}");
+        // It has no parameters, or perf_analyzer would look for
+        // binary_data_size.
       } else if (IsBinary(i)) {
         absl::StrAppend(&out, R"(,"parameters":{"binary_data_size":)",
                         output.elements.size(), "}");

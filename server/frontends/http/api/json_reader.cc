@@ -4,6 +4,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/status/status_macros.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "base/quote.h"
 #include "server/frontends/http/transport/message.h"
@@ -34,7 +35,10 @@ absl::Status WhyNotJson(std::string_view text, simdjson::error_code error) {
   if (error == simdjson::STRING_ERROR)
     return Invalid(
         "a string in the JSON has a bad escape, or half of a surrogate pair");
-  return Invalid("the body is not JSON: ", simdjson::error_message(error));
+  const bool bare =
+      absl::StrContains(text, "NaN") || absl::StrContains(text, "Infinity");
+  return Invalid("the body is not JSON: ", simdjson::error_message(error),
+                 bare ? " NaN and Infinity need quotes." : "");
 }
 
 }  // namespace

@@ -95,7 +95,8 @@ Site::Site(Routes table, Options settings, Memory bodies)
       options(std::move(settings)),
       memory(bodies),
       intake(memory.budget.capacity() / 2),
-      pool(options.workers) {}
+      pool(options.workers),
+      inflaters(options.workers) {}
 
 Connection::Connection(asio::ip::tcp::socket socket, Site& site)
     : site_(site),
@@ -152,6 +153,8 @@ asio::awaitable<absl::Status> Connection::ReadHead(Parser& parser) {
   while (true) {
     if (!input_.empty()) {
       if (phase_ == Phase::kIdle) Enter(Phase::kHead);
+      // Some clients end a body with a line break too many.
+      if (!parser.got_some() && input_.starts_with("\r\n")) input_.erase(0, 2);
       boost::system::error_code error;
       input_.erase(0, parser.put(asio::buffer(input_), error));
       if (error == beast::error::header_limit) {
@@ -335,11 +338,13 @@ asio::awaitable<Response> Connection::Handle(const Route& route,
                    });
       });
   if (is_compressed || is_large) {
-    asio::post(site_.pool, [&site = site_, &route, is_compressed,
-                            exchange = std::move(exchange)]() mutable {
-      is_compressed ? DecompressAndHandle(site, route, std::move(exchange))
-                    : route.handle(std::move(exchange));
-    });
+    asio::post(is_compressed ? site_.inflaters : site_.pool,
+               [&site = site_, &route, is_compressed,
+                exchange = std::move(exchange)]() mutable {
+                 is_compressed
+                     ? DecompressAndHandle(site, route, std::move(exchange))
+                     : route.handle(std::move(exchange));
+               });
   } else {
     route.handle(std::move(exchange));
   }
@@ -389,7 +394,8 @@ void Connection::Sweep(Clock::time_point now) {
 }
 
 bool Connection::IsOverdue(Clock::time_point now) const {
-  if (idle_since() < now && now - kDrainGrace > site_.drain_start.load())
+  if (phase_ != Phase::kBody && idle_since() < now &&
+      now - kDrainGrace > site_.drain_start.load())
     return true;
   Clock::duration limit = site_.options.transfer_timeout;
   if (phase_ == Phase::kIdle) limit = kIdleTimeout;
@@ -399,8 +405,9 @@ bool Connection::IsOverdue(Clock::time_point now) const {
 
 // Whether it keeps memory that others lack, and hardly moves it.
 bool Connection::IsHoarding(Clock::time_point now) {
-  if (held_bytes_ <= kMaxSmallBodyBytes || now - checked_ < kProgressInterval)
-    return false;
+  const bool holds_much =
+      held_bytes_ > kMaxSmallBodyBytes || intake_.bytes() > 0;
+  if (!holds_much || now - checked_ < kProgressInterval) return false;
   const bool slow = socket_.moved() - moved_when_checked_ <
                     std::min<int64_t>(held_bytes_ / 8, 4 << 20);
   const bool wanted = site_.last_shortage.load() > checked_;
@@ -416,7 +423,9 @@ void Connection::Close() {
 
 Clock::time_point Connection::idle_since() const {
   const bool idle = phase_ == Phase::kIdle || phase_ == Phase::kHead ||
-                    phase_ == Phase::kLingering;
+                    phase_ == Phase::kLingering ||
+                    (phase_ == Phase::kBody && held_bytes_ == 0 &&
+                     Clock::now() - entered_ > kPatience + kProgressInterval);
   return idle && socket_.is_open() ? entered_ : Clock::time_point::max();
 }
 

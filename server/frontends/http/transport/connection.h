@@ -32,7 +32,10 @@ struct Site {
   // the budget, so slow clients cannot take it all.
   MemoryBudget intake;
 
-  asio::thread_pool pool;  // For handlers that would hold up an event loop.
+  // For handlers that would hold up an event loop; and apart, since a few bytes
+  // may cost them a second, for those of compressed bodies.
+  asio::thread_pool pool;
+  asio::thread_pool inflaters;
 
   std::atomic<Clock::time_point> last_shortage;  // When a body found no room.
   std::atomic<Clock::time_point> drain_start = Clock::time_point::max();
@@ -57,7 +60,7 @@ class Connection {
   // Ends Serve(), once any handler has answered.
   void Close();
 
-  // Since when it has waited for its client with no request open; or else the
+  // Since when it has waited for its client with nothing to show; or else the
   // end of time.
   Clock::time_point idle_since() const;
 

@@ -1,8 +1,11 @@
 #include "server/frontends/http/transport/route.h"
 
+#include <algorithm>
+
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "server/frontends/common/failures.h"
 #include "server/frontends/http/transport/compression.h"
 
@@ -76,6 +79,10 @@ Response Route::Refusal(const absl::Status& why) const {
 
 const Route* FindRoute(const Routes& routes, std::string_view method,
                        std::string_view target, Request& request) {
+  // A client that takes us for a proxy names the host too.
+  if (absl::ConsumePrefix(&target, "http://") ||
+      absl::ConsumePrefix(&target, "https://"))
+    target.remove_prefix(std::min(target.find('/'), target.size()));
   const std::pair<std::string_view, std::string_view> halves =
       absl::StrSplit(target, absl::MaxSplits('?', 1));
   for (const std::string_view entry :

@@ -131,6 +131,7 @@ Transport::~Transport() {
   state_->StopListening();
   for (Loop& loop : state_->loops) loop.Stop();
   state_->site.pool.join();
+  state_->site.inflaters.join();
 }
 
 absl::StatusOr<int> Transport::Listen(absl::Span<const Endpoint> endpoints) {
