@@ -141,7 +141,8 @@ def submit(tmp_path_factory):
         )
         assert not kubectl("label", "ns/default", *levels)
         assert not kubectl("create", "-f", CRDS or "-", manifests=SERVICE_MONITORS)
-        assert not kubectl("wait", "--for=condition=Established", "crd", "--all")
+        established = ["wait", "--for=condition=Established", "crd", "--all"]
+        wait_for(lambda: not kubectl(*established), "the definitions")
         wait_for(lambda: not kubectl("get", "servicemonitors"), "the definition")
         yield lambda manifests: kubectl(
             "create", "--dry-run=server", "-f", "-", manifests=manifests

@@ -67,7 +67,8 @@ def test_the_python_client_installs(start_server, home, tmp_path, source):
         import pathlib, tensord
         with tensord.Client("{server.address}") as client:
             assert client.reduce([[1, 2], [3, 4]], "sum", 1).tolist() == [3, 7]
-            assert "cat" in client.classify("resnet-50", pathlib.Path("cat.jpg"))[0][0].name
+            (labels,) = client.classify("resnet-50", pathlib.Path("cat.jpg"))
+            assert "cat" in labels[0].name
             texts = ["A cat.", "A kitten.", "Income tax."]
             a, b, c = client.infer("all-MiniLM-L6-v2", texts)["embedding"]
             assert a @ b > a @ c + 0.3"""

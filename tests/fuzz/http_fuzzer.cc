@@ -1,25 +1,27 @@
 // Sends bytes to the HTTP server over loopback, through parsing, running and
 // replying. The models are in the folder that FUZZ_MODELS names.
 
-#include <cstddef>
-#include <cstdint>
-#include <string_view>
 #include <netinet/in.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#include <cstddef>
+#include <cstdint>
 #include <cstdlib>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <thread>
+
 #include "absl/log/check.h"
 #include "absl/log/globals.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "server/frontends/http/api/routes.h"
 #include "server/frontends/http/transport/transport.h"
 #include "server/runtime/compiled_model.h"
-#include "absl/strings/str_cat.h"
-#include "absl/strings/str_replace.h"
 
 namespace tensord {
 namespace {
@@ -28,13 +30,19 @@ class HttpServer {
  public:
   HttpServer() {
     absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
-    const auto compile = [this](std::unique_ptr<const Model> model) { return CompiledModel::Create(std::move(model), executor_); };
+    const auto compile = [this](std::unique_ptr<const Model> model) {
+      return CompiledModel::Create(std::move(model), executor_);
+    };
     const char* const models = std::getenv("FUZZ_MODELS");
     CHECK(models != nullptr);
-    repository_ = *Repository::Open({.path = models, .load = {&executor_, compile, nullptr, {.max_pixels = 1 << 18}}}, metrics_);
+    repository_ = *Repository::Open(
+        {.path = models,
+         .load = {&executor_, compile, nullptr, {.max_pixels = 1 << 18}}},
+        metrics_);
     while (!repository_->started()) std::this_thread::yield();
     CHECK_EQ(repository_->failed(), 0);
-    const InferenceService& service = service_.emplace(executor_, *repository_, metrics_);
+    const InferenceService& service =
+        service_.emplace(executor_, *repository_, metrics_);
     const auto yes = [] { return true; };
     http::Routes routes;
     http::AddInferRoutes(service, shared_memory_, routes);
@@ -43,9 +51,11 @@ class HttpServer {
     http::AddMetadataRoutes(service, {yes, yes}, routes);
     http::AddSharedMemoryRoutes(shared_memory_, routes);
     http::AddControlRoutes(*repository_, /*allowed=*/false, routes);
-    http::Transport& transport = transport_.emplace(routes, http::Options{.max_body_bytes = 1 << 20},
-                                                    http::Memory{executor_.budget(), executor_.buffers()});
-    address_.sin_port = htons(transport.Listen({{address(), sizeof(address_)}}).value());
+    http::Transport& transport = transport_.emplace(
+        routes, http::Options{.max_body_bytes = 1 << 20},
+        http::Memory{executor_.budget(), executor_.buffers()});
+    address_.sin_port =
+        htons(transport.Listen({{address(), sizeof(address_)}}).value());
   }
 
   void Check(std::string_view request) {
@@ -55,31 +65,40 @@ class HttpServer {
     shutdown(connection, SHUT_WR);
     std::string reply;
     char part[4096];
-    for (ssize_t size; (size = recv(connection, part, sizeof(part), 0)) > 0;) reply.append(part, size);
+    for (ssize_t size; (size = recv(connection, part, sizeof(part), 0)) > 0;)
+      reply.append(part, size);
     close(connection);
     CHECK(!absl::StartsWith(reply, "HTTP/1.1 500")) << reply;
     // A reservation that leaks shows as a timeout.
-    while (transport_->connections() > 0 || executor_.budget().reserved() > 0) std::this_thread::yield();
+    while (transport_->connections() > 0 || executor_.budget().reserved() > 0)
+      std::this_thread::yield();
   }
 
  private:
-  const sockaddr* address() const { return reinterpret_cast<const sockaddr*>(&address_); }
+  const sockaddr* address() const {
+    return reinterpret_cast<const sockaddr*>(&address_);
+  }
 
   Metrics metrics_;
-  Executor executor_{{.limits = {.max_tensor_bytes = 1 << 20, .max_work = 1 << 22}, .memory_budget = 64 << 20}, metrics_};
+  Executor executor_{
+      {.limits = {.max_tensor_bytes = 1 << 20, .max_work = 1 << 22},
+       .memory_budget = 64 << 20},
+      metrics_};
   std::unique_ptr<Repository> repository_;
   std::optional<InferenceService> service_;
   protocol::SharedMemory shared_memory_{false, metrics_};
   std::optional<http::Transport> transport_;
-  sockaddr_in address_ = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  sockaddr_in address_ = {.sin_family = AF_INET,
+                          .sin_addr = {htonl(INADDR_LOOPBACK)}};
 };
 
-// "LENGTH" in the head stands for that of the body, which few mutations would keep
-// right.
+// "LENGTH" in the head stands for that of the body, which few mutations would
+// keep right.
 void Fuzz(std::string_view bytes) {
   static auto& server = *new HttpServer;
   const size_t end = bytes.find("\r\n\r\n");
-  const std::string length = absl::StrCat(end == std::string_view::npos ? 0 : bytes.size() - end - 4);
+  const std::string length =
+      absl::StrCat(end == std::string_view::npos ? 0 : bytes.size() - end - 4);
   server.Check(absl::StrReplaceAll(bytes, {{"LENGTH", length}}));
 }
 

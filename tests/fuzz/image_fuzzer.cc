@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 #include <vector>
+
 #include "server/media/image/processor.h"
 
 namespace tensord {
@@ -12,16 +13,22 @@ namespace {
 void Fuzz(std::string_view bytes) {
   if (bytes.empty()) return;
   const auto choice = static_cast<uint8_t>(bytes[0]);
-  const media::ImageOptions options = {.max_pixels = 1 << 20, .scaled_jpeg = (choice & 1) != 0};
+  const media::ImageOptions options = {.max_pixels = 1 << 20,
+                                       .scaled_jpeg = (choice & 1) != 0};
   const auto file = media::ImageFile::Open(bytes.substr(1), options);
   if (!file.ok()) return;
 
   const auto format = static_cast<media::PixelFormat>(choice % 3);
   std::vector<uint8_t> scratch(file->ScratchBytes(format));
-  std::vector<uint8_t> pixels(file->upright_size().pixels() * (format == media::PixelFormat::kGrey ? 1 : media::kChannels));
-  file->DecodeUpright(format, scratch.data(), SerialPool(), pixels.data()).IgnoreError();
+  std::vector<uint8_t> pixels(
+      file->upright_size().pixels() *
+      (format == media::PixelFormat::kGrey ? 1 : media::kChannels));
+  file->DecodeUpright(format, scratch.data(), SerialPool(), pixels.data())
+      .IgnoreError();
 
-  media::ImageProcessor processor = {.filter = static_cast<media::Filter>(choice / 8 % 6), .crop = media::Size{9, 14}};
+  media::ImageProcessor processor = {
+      .filter = static_cast<media::Filter>(choice / 8 % 6),
+      .crop = media::Size{9, 14}};
   if (choice & 2) processor.size = {13, 7};
   if (choice % 8 == 4) processor.shortest_edge = 11;
   const media::ImagePreparation preparation(processor, *file, options);

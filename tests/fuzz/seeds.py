@@ -123,7 +123,8 @@ def http():
     yield post(
         add,
         gzip.compress(body),
-        "Content-Length: LENGTH\r\nContent-Encoding: gzip\r\nAccept-Encoding: deflate;q=1",
+        "Content-Length: LENGTH\r\nContent-Encoding: gzip\r\n"
+        "Accept-Encoding: deflate;q=1",
     )
     text = {"name": "text", "datatype": "BYTES", "shape": [1]}
     for model, tensor, data in [
@@ -134,7 +135,8 @@ def http():
             {"inputs": [tensor | {"parameters": {"binary_data_size": 8}}]}
         ).encode()
         for start in head, b"":
-            headers = f"Content-Length: LENGTH\r\nInference-Header-Content-Length: {len(start)}"
+            headers = "Content-Length: LENGTH\r\n"
+            headers += f"Inference-Header-Content-Length: {len(start)}"
             yield post(f"/v2/models/{model}/versions/1/infer", start + data, headers)
     yield post(
         "/v2/models/bert/infer", {"inputs": [text | {"data": [{"b64": "Y2F0"}]}]}
@@ -164,7 +166,7 @@ def http():
     yield post(
         "/v2/systemsharedmemory/region/a/register", {"key": "/a", "byte_size": 1}
     )
-    yield b"GET /v2/models/%61dd/config HTTP/1.1\r\n\r\nHEAD /v1/models HTTP/1.0\r\n\r\n"
+    yield b"GET /v2/models/%61dd/config HTTP/1.1\r\n\r\nHEAD /v2 HTTP/1.0\r\n\r\n"
 
 
 target, corpus = sys.argv[1], Path(sys.argv[2])

@@ -49,7 +49,20 @@ def test_the_input_is_within_one_grey_level(start_server, tmp_path, name):
 @pytest.mark.parametrize("size", [{}, {"size": 160}])
 @pytest.mark.parametrize(
     "kind",
-    "Beit Bit Blip CLIP ConvNext DeiT Detr MobileNetV1 MobileNetV2 Segformer Siglip ViT".split(),
+    [
+        "Beit",
+        "Bit",
+        "Blip",
+        "CLIP",
+        "ConvNext",
+        "DeiT",
+        "Detr",
+        "MobileNetV1",
+        "MobileNetV2",
+        "Segformer",
+        "Siglip",
+        "ViT",
+    ],
 )
 def test_each_processor_class_has_its_own_defaults(start_server, tmp_path, kind, size):
     hub.echo_pixels(tmp_path, {"image_processor_type": f"{kind}ImageProcessor"} | size)

@@ -1,4 +1,4 @@
-"""The README's first lines and the pages for photographs and text, as they are typed."""
+"""The README's first lines, and the pages for photographs and text, as typed."""
 
 import os
 import subprocess

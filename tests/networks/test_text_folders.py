@@ -87,10 +87,18 @@ def small_encoder(folder, kind, auto, dtype=torch.float32, positions=200):
         download(source.get(kind, MINILM), weights=False), model_max_length=positions
     )
     config = transformers.AutoConfig.for_model(
-        kind, vocab_size=len(tokenizer), hidden_size=24, num_hidden_layers=2, num_attention_heads=3,
-        intermediate_size=40, hidden_dim=40, initializer_range=0.3, num_labels=3,
-        max_position_embeddings=positions + 2, pad_token_id=tokenizer.pad_token_id,
-    )  # fmt: skip
+        kind,
+        vocab_size=len(tokenizer),
+        hidden_size=24,
+        num_hidden_layers=2,
+        num_attention_heads=3,
+        intermediate_size=40,
+        hidden_dim=40,
+        initializer_range=0.3,
+        num_labels=3,
+        max_position_embeddings=positions + 2,
+        pad_token_id=tokenizer.pad_token_id,
+    )
     torch.manual_seed(0)
     model = auto.from_config(config)
     for parameter in model.parameters():

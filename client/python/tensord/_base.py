@@ -70,7 +70,7 @@ class BaseClient(ABC, Generic[Result]):
 
     @abstractmethod
     def run(self, x: Operand, *steps: Step, timeout: float | None = None) -> Result:
-        """Applies the steps in order, in one call. A Quantized mostly gives one back."""
+        """Applies the steps in order, in one call. The result may be a Quantized."""
 
     def pad(
         self,

@@ -180,7 +180,7 @@ class Inference:
     def _share(
         self, request: Any, tensors: list[Encoded], regions: Regions
     ) -> Talk[dict[str, Array]]:
-        """The outputs of a new kind of request come in the message, to show their size."""
+        """A new kind of request has its outputs in the message, to size them."""
         key = request.SerializeToString(deterministic=True)
         if key in self._output_sizes and not request.outputs:
             # All outputs are wanted, and a reload may have changed which there are.

@@ -10,13 +10,13 @@
 namespace tensord::formats::hub {
 
 absl::StatusOr<HubModel> ForImages(const Folder& folder,
-                                   media::ImageProcessor processor,
+                                   const media::ImageProcessor& processor,
                                    std::unique_ptr<const Model> network) {
   const Signature& ports = network->signature();
   const std::string description = "images: " + processor.ToString();
   const media::Size size =
       processor.crop.value_or(processor.Resized({640, 480}));
-  ImageFrontEnd front = {.processor = std::move(processor), .pixels = -1};
+  ImageFrontEnd front = {.processor = processor, .pixels = -1};
   std::vector<TensorType> example;
   for (int i = 0; i < std::ssize(ports.inputs); ++i) {
     const Port& port = ports.inputs[i];
@@ -59,7 +59,7 @@ absl::StatusOr<HubModel> ForImages(const Folder& folder,
       output.labels = folder.labels;
   }
   return HubModel{.signature = std::move(signature),
-                  .front_end = std::move(front),
+                  .front_end = front,
                   .network = Extend(std::move(network), {}, std::move(example)),
                   .description = description};
 }

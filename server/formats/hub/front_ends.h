@@ -24,7 +24,7 @@ struct Folder {
 };
 
 absl::StatusOr<HubModel> ForImages(const Folder& folder,
-                                   media::ImageProcessor processor,
+                                   const media::ImageProcessor& processor,
                                    std::unique_ptr<const Model> network);
 absl::StatusOr<HubModel> ForText(const Folder& folder,
                                  std::unique_ptr<const Model> network);

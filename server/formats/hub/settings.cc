@@ -33,7 +33,7 @@ absl::StatusOr<Settings> Settings::Read(const std::filesystem::path& folder,
 }
 
 absl::StatusOr<Settings> Settings::Parse(std::string_view text,
-                                         std::string name) {
+                                         std::string_view name) {
   auto file = std::make_shared<File>();
   file->name = Printable(name);
   try {

@@ -30,14 +30,12 @@ class Settings {
   static absl::StatusOr<Settings> Read(const std::filesystem::path& folder,
                                        const std::string& name);
   static absl::StatusOr<Settings> Parse(std::string_view text,
-                                        std::string name);
+                                        std::string_view name);
 
   Settings operator[](std::string_view key) const;
 
   // This, or `other` if this is null.
-  Settings Or(Settings other) const {
-    return is_null() ? std::move(other) : *this;
-  }
+  Settings Or(const Settings& other) const { return is_null() ? other : *this; }
 
   bool is_null() const;
   bool is_number() const;

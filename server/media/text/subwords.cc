@@ -55,7 +55,8 @@ bool AppendWordPieces(const WordPieceModel& model, std::string_view word,
     while (found == model.vocabulary.end()) {
       do {
         piece.pop_back();
-      } while (--end > start && IsContinuation(word[end]));
+        --end;
+      } while (end > start && IsContinuation(word[end]));
       if (end == start) return false;
       found = model.vocabulary.find(piece);
     }

@@ -13,11 +13,11 @@ namespace {
 
 class ImageStep final : public Step {
  public:
-  ImageStep(Signature signature, ImageFrontEnd front,
+  ImageStep(Signature signature, const ImageFrontEnd& front,
             std::shared_ptr<const Step> network,
             const media::ImageOptions& options, Executor& executor)
       : signature_(std::move(signature)),
-        front_(std::move(front)),
+        front_(front),
         network_(std::move(network)),
         options_(options),
         executor_(executor) {}
@@ -110,11 +110,11 @@ class ImageStep final : public Step {
 }  // namespace
 
 std::shared_ptr<const Step> MakeImageStep(Signature signature,
-                                          ImageFrontEnd front,
+                                          const ImageFrontEnd& front,
                                           std::shared_ptr<const Step> network,
                                           const media::ImageOptions& options,
                                           Executor& executor) {
-  return std::make_shared<ImageStep>(std::move(signature), std::move(front),
+  return std::make_shared<ImageStep>(std::move(signature), front,
                                      std::move(network), options, executor);
 }
 

@@ -23,7 +23,7 @@ std::shared_ptr<const Step> WithImageDecoding(
 
 // For the parts of a HubModel.
 std::shared_ptr<const Step> MakeImageStep(Signature signature,
-                                          ImageFrontEnd front,
+                                          const ImageFrontEnd& front,
                                           std::shared_ptr<const Step> network,
                                           const media::ImageOptions& options,
                                           Executor& executor);

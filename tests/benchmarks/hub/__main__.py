@@ -6,6 +6,7 @@ docs/hub-performance.md describes the method.
 import argparse
 from pathlib import Path
 
+import caller
 import photographs
 import texts
 
@@ -14,6 +15,7 @@ parts = {
     "preparing": photographs.preparing,
     "photographs": photographs.serving,
     "texts": texts.serving,
+    "caller": caller.compare,
 }
 parser.add_argument(
     "parts", nargs="*", metavar="PART", help=f"of {', '.join(parts)}; by default all"

@@ -8,7 +8,8 @@ import numpy as np
 
 from harness.hub import write_json
 
-WORDS = "[PAD] [UNK] [CLS] [SEP] [MASK] the cat dog sat ##s . query :".split()
+WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+WORDS += ["the", "cat", "dog", "sat", "##s", ".", "query", ":"]
 WIDTH, HEADS, POSITIONS = 8, 2, 16
 _LINEAR = [
     "attention.self.query",

@@ -46,9 +46,11 @@ def echo_tokens(folder):
     write_json(folder / "config.json", config | {"max_position_embeddings": MAX_TOKENS})
     write_onnx(
         folder / "model.onnx",
-        f"""g (int64[n, t] input_ids, int64[n, t] token_type_ids) => (int64[n, k] logits)
+        f"""g (int64[n, t] input_ids, int64[n, t] token_type_ids)
+        => (int64[n, k] logits)
         <int64[4] pads = {{0, 0, 0, {MAX_TOKENS}}}, int64 none = {{-1}},
-         int64[1] begin = {{0}}, int64[1] end = {{{MAX_TOKENS}}}, int64[1] axis = {{1}}> {{
+         int64[1] begin = {{0}}, int64[1] end = {{{MAX_TOKENS}}},
+         int64[1] axis = {{1}}> {{
           twice = Add (input_ids, input_ids)
           both = Add (twice, token_type_ids)
           long = Pad (both, pads, none)
@@ -88,17 +90,18 @@ def every_code_point(step=1):
 def mixtures(count, seed=0):
     """Texts of many scripts, emoji, controls and special tokens."""
     blocks = [
-        (0, 0x80), (0x20, 0x7F), (0x61, 0x7B), (0x80, 0x250), (0x300, 0x370), (0x370, 0x530),
-        (0x590, 0x700), (0x900, 0xA00), (0xE00, 0xE80), (0x1100, 0x1200), (0x2000, 0x2200),
-        (0x3000, 0x3400), (0x4E00, 0x5200), (0xAC00, 0xB000), (0xFB00, 0x10000), (0x1F300, 0x1FA00),
+        (0, 0x80), (0x20, 0x7F), (0x61, 0x7B), (0x80, 0x250), (0x300, 0x370),
+        (0x370, 0x530), (0x590, 0x700), (0x900, 0xA00), (0xE00, 0xE80),
+        (0x1100, 0x1200), (0x2000, 0x2200), (0x3000, 0x3400), (0x4E00, 0x5200),
+        (0xAC00, 0xB000), (0xFB00, 0x10000), (0x1F300, 0x1FA00),
     ]  # fmt: skip
     words = [
-        *"[CLS] [SEP] [MASK] [UNK] [PAD] <s> </s> <mask> <unk> <pad> [mask] ## ##ing".split(),
-        *"the Quick unbelievably don't I'LL 3.14 1,000 naïve İstanbul ΟΔΟΣ Straße".split(),
-        *[" ", " ", " ", "  ", "\n", "\r\n", "\t", "\u00a0", "\u2581", "x" * 101],
-        "\U0001f469\u200d\U0001f469\u200d\U0001f467",
-        "\U0001f1e9\U0001f1ea",
-    ]
+        "[CLS]", "[SEP]", "[MASK]", "[UNK]", "[PAD]", "<s>", "</s>", "<mask>", "<unk>",
+        "<pad>", "[mask]", "##", "##ing", "the", "Quick", "unbelievably", "don't",
+        "I'LL", "3.14", "1,000", "naïve", "İstanbul", "ΟΔΟΣ", "Straße",
+        " ", " ", " ", "  ", "\n", "\r\n", "\t", "\u00a0", "\u2581", "x" * 101,
+        "\U0001f469\u200d\U0001f469\u200d\U0001f467", "\U0001f1e9\U0001f1ea",
+    ]  # fmt: skip
     rng = random.Random(seed)
 
     def piece():

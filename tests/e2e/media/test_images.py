@@ -49,7 +49,8 @@ def served(start_module_server, tmp_path_factory):
     )
     hub.write_onnx(
         root / "colours/model.onnx",
-        """g (float[n, 3, h, w] pixel_values) => (float[n, 3] logits) <int64[2] axes = {2, 3}> {
+        """g (float[n, 3, h, w] pixel_values) => (float[n, 3] logits)
+        <int64[2] axes = {2, 3}> {
           logits = ReduceMean <keepdims = 0> (pixel_values, axes)
         }""",
     )

@@ -24,7 +24,8 @@ def write_gatherer(folder, file, sign):
     (folder / "vocab.txt").write_text("\n".join(WORDS))
     hub.write_onnx(
         folder / file,
-        f"""g (int32[n, t] input_ids, int64[n, t] attention_mask) => (float[n, t, 1] last_hidden_state)
+        f"""g (int32[n, t] input_ids, int64[n, t] attention_mask)
+        => (float[n, t, 1] last_hidden_state)
         <int64[1] axes = {{2}}, int32 sign = {{{sign}}}> {{
           signed = Mul (input_ids, sign)
           real = Cast <to = 1> (signed)

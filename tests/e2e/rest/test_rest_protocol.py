@@ -234,7 +234,7 @@ def test_chunks_continue_and_pipelining(served, rest):
     assert rest.infer("add", chunks).json["outputs"][0]["data"] == [1] * 20_000
     assert rest.infer("add", (bytes(1 << 20) for _ in range(9))).status == 413
 
-    head = f"POST /v2/models/add/infer HTTP/1.1\r\nContent-Length: {len(body)}\r\n".encode()
+    head = b"POST /v2/models/add/infer HTTP/1.1\r\nContent-Length: %d\r\n" % len(body)
     with raw_socket(served, head + b"Expect: 100-continue\r\n\r\n") as connection:
         assert connection.recv(99) == b"HTTP/1.1 100 Continue\r\n\r\n"
         connection.sendall(body + b"\r\nGET http://host/readyz HTTP/1.0\r\n\r\n")
@@ -251,7 +251,7 @@ def test_chunks_continue_and_pipelining(served, rest):
         (b"POST /v1/rerank HTTP/1.1\r\nTransfer-Encoding: gzip\r\n\r\n", 400),
         (b"POST /v1/rerank HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\nxyz\r\n", 400),
         (
-            b"POST /v1/rerank HTTP/1.1\r\nContent-Length: 18446744073709551615\r\n\r\n",
+            b"POST /v1/rerank HTTP/1.1\r\nContent-Length: %d\r\n\r\n" % (2**64 - 1),
             413,
         ),
     ],
