@@ -46,6 +46,7 @@ class Rest:
     def request(self, method, path, body=None, headers=None):
         if isinstance(body, dict):
             body = json.dumps(body).encode()
+            headers = {"Content-Type": "application/json"} | (headers or {})
         self.connection.request(method, path, body, self._headers | (headers or {}))
         reply = self.connection.getresponse()
         return Reply(reply.status, reply.headers, reply.read())
