@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import grpc
+import numpy as np
 
 T = TypeVar("T")
 
@@ -88,6 +89,13 @@ def _metadata(token: str | None) -> tuple[tuple[str, str], ...]:
     return (("authorization", f"Bearer {token}"),)
 
 
+def _keep_freed_pages() -> None:
+    """gRPC copies a large message several times, and faulting in each copy's pages
+    costs more than the copying. glibc keeps freed memory up to twice the largest
+    block of under 32 MiB that it has had back. So it gets one, never touched."""
+    np.empty(31 << 20, np.uint8)
+
+
 class Settings:
     """What a client was given, checked."""
 
@@ -130,6 +138,7 @@ class Connection:
         else:
             self.channel = api.secure_channel(address, settings.credentials, options)
         self._metadata = settings.metadata
+        _keep_freed_pages()
         self._methods: dict[str, Any] = {}
 
     def call(self, method: str, request: bytes, timeout: float | None) -> Any:
