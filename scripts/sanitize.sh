@@ -40,12 +40,14 @@ SANITIZED_TESTS=(
   tests/e2e/server/test_uploads.py::test_a_slow_upload_gives_way_and_still_finishes
 )
 
+# sanitize [--build-only]
 sanitize() {
   sanitized asan address,undefined unit_tests tensord
+  sanitized tsan thread server_scheduler_test
+  [[ ${1:-} == --build-only ]] && return
   ctest --test-dir build/asan --parallel "$(nproc)" --output-on-failure
   use_environment test
   TEST_BIN=$PWD/build/asan/bin pytest "${SANITIZED_TESTS[@]}"
-  sanitized tsan thread server_scheduler_test
   ctest --test-dir build/tsan --tests-regex scheduler --output-on-failure
 }
 
