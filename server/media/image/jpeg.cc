@@ -12,6 +12,8 @@
 #include <jerror.h>
 #include <jpeglib.h>
 
+#include "absl/strings/string_view.h"
+
 namespace tensord::media {
 namespace {
 
@@ -130,7 +132,7 @@ class JpegReader {
     const uint32_t length =
         std::max(NumberAt(unread, 0, 2, std::endian::big), 2U);
     info->src->skip_input_data(info, length);
-    const std::string_view segment = unread.substr(2, length - 2);
+    const std::string_view segment = absl::ClippedSubstr(unread, 2, length - 2);
     if (reader.exif_.empty() && segment.starts_with("Exif"))
       reader.exif_ = segment;
     return TRUE;

@@ -170,6 +170,17 @@ def test_a_bad_file_is_refused_with_its_cause_and_place(served, client, file, er
     assert served.metric("tensord_kernel_runs_total") == runs
 
 
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_a_file_may_end_anywhere(served, kind):
+    file, rest = hub.encode(hub.cat((9, 7)), kind, orientation=6), Rest(served)
+    # Only the end marker may be missing, after every pixel has come.
+    for length in range(1, len(file) - 12):
+        assert (
+            rest.infer("crop", file[:length], {"Content-Type": "image/any"}).status
+            == 400
+        ), length
+
+
 def test_a_processors_own_file_comes_first(start_server, tmp_path):
     hub.echo_pixels(tmp_path / "m", {"size": 8})
     hub.write_json(
