@@ -12,6 +12,7 @@
 #include <jerror.h>
 #include <jpeglib.h>
 
+#include "absl/status/status_macros.h"
 #include "absl/strings/string_view.h"
 
 namespace tensord::media {
