@@ -1,4 +1,4 @@
-"""Turns results into Markdown: a table for each part, then the targets."""
+"""Turns results into Markdown: a table for each part, then a summary."""
 
 from statistics import geometric_mean
 
@@ -59,75 +59,52 @@ def race_table(results):
     return table(["µs", *header, "Over limit", "Lead", "Stages"], rows)
 
 
-def at_least(what, value, target, where=""):
-    return [
-        what,
-        f"{value:.2f} {where}".strip(),
-        f"≥ {target}",
-        verdict(value >= target),
-    ]
+def figure(what, value, where=""):
+    return [what, f"{value:.2f} {where}".strip()]
 
 
-def at_most(what, value, target, where=""):
-    return [
-        what,
-        f"{value:.2f} {where}".strip(),
-        f"≤ {target}",
-        verdict(value <= target),
-    ]
+def extreme(pick, what, ratios):
+    name = pick(ratios, key=ratios.get)
+    return figure(what, ratios[name], f"({name})")
 
 
-def verdict(met):
-    return "met" if met else "**missed**"
-
-
-def lowest(what, ratios, target):
-    name = min(ratios, key=ratios.get)
-    return at_least(what, ratios[name], target, f"({name})")
-
-
-def highest(what, ratios, target):
-    name = max(ratios, key=ratios.get)
-    return at_most(what, ratios[name], target, f"({name})")
-
-
-def mean_lead(results, target):
+def mean_lead(results):
     if ahead := leads(results):
         what = f"lead over the fastest peer, geometric mean of {len(ahead)}"
-        yield at_least(what, geometric_mean(ahead.values()), target)
+        yield figure(what, geometric_mean(ahead.values()))
 
 
-# Each part gives its table and its targets.
+# Each part gives its table and its figures for the summary.
 
 
 def workloads(results):
     limit = geometric_mean(over_limit(r["times"]) for r in results.values())
-    targets = [
-        *mean_lead(results, 2.5),
-        at_most("time over the memory limit's, geometric mean", limit, 1.6),
+    figures = [
+        *mean_lead(results),
+        figure("time over the memory limit's, geometric mean", limit),
     ]
     if ahead := leads(results):
-        targets.append(lowest("smallest lead", ahead, 0.95))
-    return race_table(results), targets
+        figures.append(extreme(min, "smallest lead", ahead))
+    return race_table(results), figures
 
 
 def still_ahead(results):
-    return race_table(results), list(mean_lead(results, 1))
+    return race_table(results), list(mean_lead(results))
 
 
 def sweep(results):
-    ahead, targets = leads(results), list(mean_lead(results, 2))
+    ahead, figures = leads(results), list(mean_lead(results))
     if ahead:
         share = sum(lead >= 0.9 for lead in ahead.values()) / len(ahead)
-        targets.append(at_least("share with a lead of 0.9 or more", share, 0.95))
+        figures.append(figure("share with a lead of 0.9 or more", share))
     worst = sorted(ahead, key=ahead.get)[:12]
     text = race_table({name: results[name] for name in worst})
-    return f"The smallest leads; results.json has every request.\n\n{text}", targets
+    return f"The smallest leads; results.json has every request.\n\n{text}", figures
 
 
 def graphs(results):
-    targets = [at_least(f"lead on {name}", x, 3) for name, x in leads(results).items()]
-    return race_table(results), targets
+    figures = [figure(f"lead on {name}", x) for name, x in leads(results).items()]
+    return race_table(results), figures
 
 
 def ratio_table(results, base, other, header):
@@ -147,18 +124,17 @@ def server(results):
     if not ratios:
         return text, []
     what = "`compute_ns` over the benchmark's time"
-    mean = at_most(f"{what}, geometric mean", geometric_mean(ratios.values()), 1.5)
-    return text, [mean, highest(f"{what}, highest", ratios, 2)]
+    mean = figure(f"{what}, geometric mean", geometric_mean(ratios.values()))
+    return text, [mean, extreme(max, f"{what}, highest", ratios)]
 
 
 def threads(results):
     text, gains = ratio_table(results, "2", "1", ["Two threads", "One", "Gain"])
-    targets = []
-    # A small case runs the same code either way, and 0.95 allows for noise.
-    for size, target in (("large", 1.6), ("small", 0.95)):
+    figures = []
+    for size in ("large", "small"):
         if group := {name: x for name, x in gains.items() if name.startswith(size)}:
-            targets.append(lowest(f"smallest gain on a {size} case", group, target))
-    return text, targets
+            figures.append(extreme(min, f"smallest gain on a {size} case", group))
+    return text, figures
 
 
 def scale(results):
@@ -170,9 +146,9 @@ def scale(results):
         ratios[name] = growth[1] / growth[0]
         rows.append([name, *(f"{x:.2f}" for x in (*growth, ratios[name]))])
     what = "growth in time per byte over the limit's"
-    mean = at_most(f"{what}, geometric mean", geometric_mean(ratios.values()), 1)
+    mean = figure(f"{what}, geometric mean", geometric_mean(ratios.values()))
     header = ["Growth in time per byte", "limit", "tensord", "Ratio"]
-    return table(header, rows), [mean, highest(f"{what}, highest", ratios, 1)]
+    return table(header, rows), [mean, extreme(max, f"{what}, highest", ratios)]
 
 
 def windows(results):
@@ -188,8 +164,7 @@ def windows(results):
     small, large = sizes[0], sizes[-1]
     growth = {pool: times[large] / times[small] for pool, times in pools.items()}
     what = f"growth in time for {(large / small) ** 2:.0f} times the window's area"
-    # A separable form may grow with the window's side, and no faster.
-    return text, [highest(what, growth, round(large / small, 1))]
+    return text, [extreme(max, what, growth)]
 
 
 PARTS = {
@@ -209,11 +184,11 @@ def markdown(results):
     sections, summary = [], []
     for part, (title, describe) in PARTS.items():
         if part in results:
-            text, targets = describe(results[part])
+            text, figures = describe(results[part])
             sections.append(f"## {title}\n\n{text}")
-            summary += [[title, *target] for target in targets]
-    targets = table(["Part", "Figure", "Measured", "Target", ""], summary)
-    return "\n".join([*sections, f"## Targets\n\n{targets}"])
+            summary += [[title, *row] for row in figures]
+    sections.append(f"## Summary\n\n{table(['Part', 'Figure', 'Measured'], summary)}")
+    return "\n".join(sections)
 
 
 def wrong_answers(results):

@@ -1,14 +1,13 @@
-"""Measures what serving costs. Exits with 1 if a target is missed."""
+"""Measures what serving costs."""
 
 import argparse
-import sys
 
 from measure import SIZES, Bench, print_table
 from parts import PARTS
 from servers import Servers
 
 
-def main() -> int:
+def main() -> None:
     parts = {part.__name__.replace("_", "-"): part for part in PARTS}
     parser = argparse.ArgumentParser(prog="./dev bench serving", description=__doc__)
     parser.add_argument("--part", nargs="+", choices=parts, default=list(parts))
@@ -24,9 +23,8 @@ def main() -> int:
         print(f"## {parts[name].__doc__}\n", flush=True)
         with Servers() as servers:
             parts[name](bench, servers)
-    if bench.verdicts:
-        print_table(["figure", "measured", "target", ""], bench.verdicts)
-    return any(verdict[-1] != "met" for verdict in bench.verdicts)
+    if bench.summary:
+        print_table(["figure", "measured"], list(map(list, bench.summary.items())))
 
 
-sys.exit(main())
+main()

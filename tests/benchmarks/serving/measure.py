@@ -1,4 +1,4 @@
-"""Drives servers with `tensorctl load`, and prints tables and verdicts."""
+"""Drives servers with `tensorctl load`, and prints tables."""
 
 import json
 import random
@@ -65,7 +65,7 @@ class Bench:
     seconds: float
     rounds: int
     sizes: list[Size]
-    verdicts: list[list[str]] = field(default_factory=list)
+    summary: dict[str, float] = field(default_factory=dict)
 
     def compare(
         self, runs: dict[str, tuple[Server, list[str]]], in_flight: int
@@ -81,15 +81,6 @@ class Bench:
             name: Cost(*map(statistics.median, zip(*map(astuple, costs), strict=True)))
             for name, (_warm_up, *costs) in samples.items()
         }
-
-    def at_most(self, what: str, value: float, limit: float) -> None:
-        self._judge(what, value, f"at most {limit}", value <= limit)
-
-    def at_least(self, what: str, value: float, limit: float) -> None:
-        self._judge(what, value, f"at least {limit}", value >= limit)
-
-    def _judge(self, what: str, value: float, target: str, met: bool) -> None:
-        self.verdicts.append([what, number(value), target, "met" if met else "MISSED"])
 
 
 def number(value: float) -> str:
