@@ -1,5 +1,6 @@
 #include "server/runtime/executor.h"
 
+#include <algorithm>
 #include <functional>
 #include <string>
 #include <utility>
@@ -90,8 +91,7 @@ class Executor::Execution final : public Job {
       return true;
     }
     if (next_stage_ < plan_->stages().size()) return false;
-    result_.computing = Clock::now() - started_;
-    result_.timeline.Add("compute", started_, result_.computing);
+    result_.timeline.Add(Timeline::kCompute, started_, Clock::now());
     if (dispatch.merged && dispatch.size > 1) {
       result_.executions = 1.0 / dispatch.size;
       ++executor_.merged_rows_;
@@ -144,14 +144,13 @@ class Executor::Execution final : public Job {
           AddTensor(plan_->inputs()[i], task_->InputInPlace(i), inputs_));
     }
     ABSL_RETURN_IF_ERROR(task_->ReadInputs(inputs_));
-    result_.reading = Clock::now() - start;
-    result_.timeline.Add("decode", start, result_.reading);
+    if (!std::ranges::all_of(inputs_, &Tensor::is_borrowed))
+      result_.timeline.Add(Timeline::kDecode, start, Clock::now());
     return absl::OkStatus();
   }
 
   absl::Status Start(Dispatch dispatch) {
-    result_.queued = Clock::now() - admitted_;
-    result_.timeline.Add("queue", admitted_, result_.queued);
+    result_.timeline.Add(Timeline::kQueue, admitted_, Clock::now());
     result_.dispatch = dispatch;
     if (!has_inputs_) {
       ABSL_RETURN_IF_ERROR(ReadInputs());

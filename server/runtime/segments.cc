@@ -95,6 +95,9 @@ struct Progress {
 // writes its outputs.
 class SegmentTask final : public Task {
  public:
+  SegmentTask(SegmentContext context, std::unique_ptr<StepTask> request)
+      : progress_{.context = std::move(context),
+                  .request = std::move(request)} {}
   explicit SegmentTask(Progress progress) : progress_(std::move(progress)) {}
 
   Goal goal() const override {
@@ -189,10 +192,8 @@ class SegmentTask final : public Task {
 
   void AddEarlierSegments(Result& result) {
     Result& sums = progress_.sums;
-    result.reading += sums.reading;
-    result.queued += sums.queued;
-    result.computing += sums.computing;
-    result.timeline.Add(sums.timeline);
+    sums.timeline.Add(result.timeline);
+    result.timeline = std::move(sums.timeline);
     if (request().goal() == Goal::kStages) {
       for (StageReport& stage : result.stages) stage.time = {};
     }
@@ -242,8 +243,7 @@ class SegmentTask final : public Task {
 
 std::unique_ptr<Task> FollowCuts(SegmentContext context,
                                  std::unique_ptr<StepTask> request) {
-  return std::make_unique<SegmentTask>(
-      Progress{.context = std::move(context), .request = std::move(request)});
+  return std::make_unique<SegmentTask>(std::move(context), std::move(request));
 }
 
 }  // namespace tensord

@@ -42,9 +42,6 @@ struct Result {
   Reservation extra;                // What Task::Accept() asked for.
   std::vector<StageReport> stages;  // Unless the goal is kOutputs.
 
-  Clock::duration reading = {};
-  Clock::duration queued = {};
-  Clock::duration computing = {};
   Timeline timeline;
   Dispatch dispatch;
   double executions = 1;  // Each member of a merged batch counts as its share.

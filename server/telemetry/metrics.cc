@@ -38,9 +38,9 @@ void RequestMetrics::Finished(absl::StatusCode code, Seconds duration) {
   duration_.Observe(duration.count());
 }
 
-void RequestMetrics::Ran(Seconds queued, Seconds computed) {
-  queue_.Observe(queued.count());
-  compute_.Observe(computed.count());
+void RequestMetrics::Ran(const Timeline& timeline) {
+  queue_.Observe(Seconds(timeline.total(Timeline::kQueue)).count());
+  compute_.Observe(Seconds(timeline.total(Timeline::kCompute)).count());
 }
 
 Metrics::Metrics()

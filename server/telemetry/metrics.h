@@ -19,6 +19,7 @@
 #include "absl/status/status.h"
 #include "absl/synchronization/mutex.h"
 #include "prometheus/histogram.h"
+#include "server/telemetry/timeline.h"
 
 namespace tensord {
 
@@ -33,7 +34,7 @@ class RequestMetrics {
   void Finished(absl::StatusCode code, Seconds duration);
 
   // Once for each request that reached its kernels.
-  void Ran(Seconds queued, Seconds computed);
+  void Ran(const Timeline& timeline);
   // What the files and texts of such a request came to.
   void Read(int64_t images, int64_t tokens) {
     images_ += images;

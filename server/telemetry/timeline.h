@@ -1,47 +1,43 @@
-// Where a request's time went, for its trace.
+// Where a request's time went, for metrics, statistics and its trace.
 
 #ifndef TENSORD_SERVER_TELEMETRY_TIMELINE_H_
 #define TENSORD_SERVER_TELEMETRY_TIMELINE_H_
 
-#include <atomic>
-#include <cstddef>
-#include <string_view>
-#include <vector>
+#include <cstdint>
 
+#include "absl/container/inlined_vector.h"
+#include "absl/types/span.h"
 #include "base/clock.h"
 
 namespace tensord {
 
-// Empty unless tracing is on, and then bounded.
+// The parts of a request may overlap: one text waits while another computes.
+// Each moment counts once, for the furthest phase that any part is in.
 class Timeline {
  public:
-  struct Phase {
-    std::string_view name;  // A literal: "queue", "decode" or "compute".
+  enum Phase : uint8_t { kQueue, kDecode, kCompute };
+
+  struct Stretch {
+    Phase phase;
     Clock::time_point start;
-    Clock::duration length;
+    Clock::time_point end;
   };
 
-  static constexpr size_t kMaxPhases = 128;
+  // Takes time in proportion to the stretches that end after `start`.
+  void Add(Phase phase, Clock::time_point start, Clock::time_point end);
+  void Add(const Timeline& other);
 
-  static void SwitchOn() { on_ = true; }
-  static bool is_on() { return on_.load(std::memory_order_relaxed); }
+  Clock::duration total(Phase phase) const;
 
-  void Add(std::string_view name, Clock::time_point start,
-           Clock::duration length) {
-    if (is_on() && phases_.size() < kMaxPhases)
-      phases_.push_back({name, start, length});
-  }
-  void Add(const Timeline& other) {
-    for (const auto& [name, start, length] : other.phases_)
-      Add(name, start, length);
-  }
-
-  const std::vector<Phase>& phases() const { return phases_; }
+  // In order. None is empty, and none overlaps another.
+  absl::Span<const Stretch> stretches() const { return stretches_; }
 
  private:
-  static inline std::atomic<bool> on_ = false;
+  using Stretches = absl::InlinedVector<Stretch, 3>;
 
-  std::vector<Phase> phases_;
+  void Append(Phase phase, Clock::time_point start, Clock::time_point end);
+
+  Stretches stretches_;
 };
 
 }  // namespace tensord

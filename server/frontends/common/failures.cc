@@ -6,7 +6,6 @@
 #include "absl/log/log.h"
 #include "absl/random/random.h"
 #include "server/telemetry/log.h"
-#include "server/telemetry/tracing/tracing.h"
 
 namespace tensord {
 
@@ -19,15 +18,15 @@ int RetryAfterMs() {
   return absl::Uniform(random, 25, 75);
 }
 
-void Report(std::string_view method, Origin origin,
+void Report(TracedRequest request,
             absl::FunctionRef<std::string_view(std::string_view)> header,
-            Clock::duration age, const absl::Status& outcome,
-            const Timeline& timeline) {
-  if (origin.id.empty()) origin.id = header("x-request-id");
-  if (!outcome.ok() && !absl::IsCancelled(outcome)) LogFailure(outcome, origin);
-  Trace({method, header("traceparent"), header("tracestate"), origin.model,
-         origin.id, origin.peer, age},
-        outcome, timeline);
+            const absl::Status& outcome, const Timeline& timeline) {
+  if (request.id.empty()) request.id = header("x-request-id");
+  if (!outcome.ok() && !absl::IsCancelled(outcome))
+    LogFailure(outcome, {request.model, request.id, request.peer});
+  request.traceparent = header("traceparent");
+  request.tracestate = header("tracestate");
+  Trace(request, outcome, timeline);
 }
 
 void LogFailure(const absl::Status& why, const Origin& origin) {

@@ -3,13 +3,12 @@
 #ifndef TENSORD_SERVER_FRONTENDS_COMMON_FAILURES_H_
 #define TENSORD_SERVER_FRONTENDS_COMMON_FAILURES_H_
 
-#include <string>
 #include <string_view>
 
 #include "absl/functional/function_ref.h"
 #include "absl/status/status.h"
-#include "base/clock.h"
 #include "server/telemetry/timeline.h"
+#include "server/telemetry/tracing/tracing.h"
 
 namespace tensord {
 
@@ -23,7 +22,7 @@ int RetryAfterMs();
 struct Origin {
   std::string_view model;
   std::string_view id;
-  std::string peer;
+  std::string_view peer;  // HOST:PORT, [HOST]:PORT or unix:PATH.
 };
 
 // Logs at most one line a second, since clients decide how often it is called.
@@ -31,15 +30,15 @@ void LogFailure(const absl::Status& why, const Origin& origin);
 
 // Whether Report() would do anything, so that what it takes is worth gathering.
 inline bool IsWorthReporting(const absl::Status& outcome) {
-  return Timeline::is_on() || !outcome.ok();
+  return IsTracing() || !outcome.ok();
 }
 
 // Traces a request that has just ended, and logs it if it failed. `header`
-// finds one by its name in lower case.
-void Report(std::string_view method, Origin origin,
+// finds one by its name in lower case, and supplies the trace's context, and
+// an id if there is none.
+void Report(TracedRequest request,
             absl::FunctionRef<std::string_view(std::string_view)> header,
-            Clock::duration age, const absl::Status& outcome,
-            const Timeline& timeline);
+            const absl::Status& outcome, const Timeline& timeline);
 
 }  // namespace tensord
 

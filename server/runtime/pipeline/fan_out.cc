@@ -131,8 +131,7 @@ class Fan : public std::enable_shared_from_this<Fan> {
     int64_t index;
     Urgency urgency;
     int64_t tokens = 0;
-    Clock::duration queued = {};
-    Clock::duration preparing = {};
+    Timeline timeline = {};
   };
 
   const StepTask& task() const { return request_.task(); }
@@ -214,8 +213,8 @@ class Fan : public std::enable_shared_from_this<Fan> {
     if (task().cancellation().requested) feed = Cancelled();
     if (!feed.ok()) return Land(item, feed.status());
     item.tokens = feed->tokens;
-    item.queued = start - *item.urgency.since;
-    item.preparing = Clock::now() - start;
+    item.timeline.Add(Timeline::kQueue, item.urgency.since.value(), start);
+    item.timeline.Add(Timeline::kDecode, start, Clock::now());
     {
       const StdLock lock(mutex_);
       tokens_ += item.tokens;
@@ -242,11 +241,7 @@ class Fan : public std::enable_shared_from_this<Fan> {
       } else if (!result.ok()) {
         failure_.Update(result.status());
       } else if (failure_.ok()) {
-        result->queued += item.queued;
-        result->reading += item.preparing;
-        const Clock::time_point launched = item.urgency.since.value();
-        result->timeline.Add("queue", launched, item.queued);
-        result->timeline.Add("decode", launched + item.queued, item.preparing);
+        result->timeline.Add(item.timeline);
         failure_ = stack_->Add(item.index, *std::move(result));
       }
       result = Cancelled();  // Frees its outputs before the request can end.

@@ -1,7 +1,5 @@
 #include "server/runtime/pipeline/held_request.h"
 
-#include <algorithm>
-#include <iterator>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -34,7 +32,7 @@ absl::Status HeldRequest::Read() {
     }
   }
   ABSL_RETURN_IF_ERROR(task_->ReadInputs(inputs_));
-  reading_ = Clock::now() - start;
+  reading_.Add(Timeline::kDecode, start, Clock::now());
   return absl::OkStatus();
 }
 
@@ -58,25 +56,13 @@ absl::Status HeldRequest::Accept(TensorTypes outputs) {
 
 void HeldRequest::Finish(absl::StatusOr<Result> result) {
   if (result.ok()) {
-    result->reading += reading_;
+    result->timeline.Add(reading_);
     result->extra = std::move(header_);
   }
   inputs_.clear();
   lobby_ = {};
   header_ = {};
   task_->Finish(std::move(result));
-}
-
-void AddPart(Result& part, Result& whole) {
-  whole.reading += part.reading;
-  whole.queued += part.queued;
-  whole.computing += part.computing;
-  whole.images += part.images;
-  whole.tokens += part.tokens;
-  whole.executions += part.executions;
-  whole.timeline.Add(part.timeline);
-  whole.dispatch = part.dispatch;
-  std::ranges::move(part.stages, std::back_inserter(whole.stages));
 }
 
 }  // namespace tensord

@@ -44,11 +44,8 @@ class HeldRequest {
   std::vector<Tensor> inputs_;
   Reservation lobby_;
   Reservation header_;
-  Clock::duration reading_ = {};
+  Timeline reading_;
 };
-
-// Adds the times, counts and stages of `part` to `whole`.
-void AddPart(Result& part, Result& whole);
 
 }  // namespace tensord
 

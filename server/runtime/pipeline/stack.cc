@@ -1,6 +1,7 @@
 #include "server/runtime/pipeline/stack.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "absl/status/status_macros.h"
@@ -9,9 +10,12 @@
 namespace tensord {
 
 absl::Status Stack::Add(int64_t item, Result part) {
-  // Items wait side by side, so the sum of their waits would mean nothing.
-  if (item > 0) part.queued = {};
-  AddPart(part, whole_);
+  whole_.timeline.Add(part.timeline);
+  whole_.images += part.images;
+  whole_.tokens += part.tokens;
+  whole_.executions += part.executions;
+  whole_.dispatch = part.dispatch;
+  std::ranges::move(part.stages, std::back_inserter(whole_.stages));
   if (part.outputs.empty()) return absl::OkStatus();
   if (types_.empty()) {
     ABSL_RETURN_IF_ERROR(Allocate(part));

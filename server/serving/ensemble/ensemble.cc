@@ -245,7 +245,6 @@ class EnsembleRun : public std::enable_shared_from_this<EnsembleRun> {
       }
     }
     ABSL_RETURN_IF_ERROR(request_.Accept(types));
-    result.computing = Clock::now() - start_;
     return result;
   }
 

@@ -238,18 +238,19 @@ void InferTask::Record(const Result* result, Clock::duration writing) const {
     rows = binding_.inputs[0].type.shape[0];
   }
   const auto now = std::chrono::system_clock::now();
+  const Timeline& timeline = result->timeline;
   served_->usage->Update([&](ModelUsage::Totals& totals) {
     ++totals.successes;
     totals.executions += result->executions;
     totals.rows += rows;
     totals.succeeding += age;
-    totals.queued += result->queued;
-    totals.reading += result->reading;
-    totals.computing += result->computing;
+    totals.queued += timeline.total(Timeline::kQueue);
+    totals.reading += timeline.total(Timeline::kDecode);
+    totals.computing += timeline.total(Timeline::kCompute);
     totals.writing += writing;
     totals.last = now;
   });
-  served_->metrics->Ran(result->queued, result->computing);
+  served_->metrics->Ran(timeline);
   served_->metrics->Read(result->images, result->tokens);
 }
 

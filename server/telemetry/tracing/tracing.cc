@@ -1,14 +1,17 @@
 #include "server/telemetry/tracing/tracing.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstdlib>
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/log/log.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "base/quote.h"
 #include "opentelemetry/exporters/otlp/otlp_grpc_exporter_factory.h"
@@ -117,6 +120,64 @@ class Carrier final : public otel::context::propagation::TextMapCarrier {
   const TracedRequest& request_;
 };
 
+// By OpenTelemetry's semantic conventions, and two of our own.
+void Describe(const TracedRequest& request, const absl::Status& outcome,
+              otel::trace::Span& span) {
+  const auto set = [&](const char* key, std::string_view value) {
+    if (!value.empty()) span.SetAttribute(key, Printable(value));
+  };
+  set("tensord.model", request.model);
+  set("tensord.request_id", request.id);
+  const std::string code = absl::StatusCodeToString(outcome.code());
+  if (request.route.empty()) {
+    set("rpc.system.name", "grpc");
+    set("rpc.method", request.method);
+    set("rpc.response.status_code", code);
+  } else {
+    set("http.request.method", request.method);
+    set("http.route", request.route);
+    span.SetAttribute("http.response.status_code", request.http_status);
+  }
+  std::string_view host = request.peer;
+  const size_t colon = host.rfind(':');
+  if (int port = 0; !host.starts_with("unix") &&
+                    absl::SimpleAtoi(host.substr(colon + 1), &port)) {
+    span.SetAttribute("client.port", port);
+    host =
+        absl::StripSuffix(absl::StripPrefix(host.substr(0, colon), "["), "]");
+  }
+  set("client.address", host);
+  if (outcome.ok()) return;
+  set("error.type", code);
+  span.SetStatus(otel::trace::StatusCode::kError, ToOtel(outcome.message()));
+}
+
+struct PhaseSpan {
+  Timeline::Stretch extent;
+  Clock::duration spent;
+};
+
+// One for each stretch. Thousands of texts would flood the exporter's queue
+// that way, so a long timeline gets one for each phase, around all its
+// stretches.
+std::vector<PhaseSpan> SpansOf(const Timeline& timeline) {
+  constexpr size_t kMaxSpans = 16;
+  const bool join = timeline.stretches().size() > kMaxSpans;
+  std::vector<PhaseSpan> spans;
+  for (const Timeline::Stretch& stretch : timeline.stretches()) {
+    const auto earlier =
+        std::ranges::find_if(spans, [&](const PhaseSpan& span) {
+          return join && span.extent.phase == stretch.phase;
+        });
+    PhaseSpan& span = earlier != spans.end()
+                          ? *earlier
+                          : spans.emplace_back(PhaseSpan{stretch, {}});
+    span.extent.end = stretch.end;
+    span.spent += stretch.end - stretch.start;
+  }
+  return spans;
+}
+
 }  // namespace
 
 void StartTracing(std::string_view version) {
@@ -126,20 +187,27 @@ void StartTracing(std::string_view version) {
   sdk::common::internal_log::GlobalLogHandler::SetLogHandler(
       otel::nostd::shared_ptr<sdk::common::internal_log::LogHandler>(
           new LogBridge));
-  const otel::exporter::otlp::OtlpGrpcExporterOptions options;
+  otel::exporter::otlp::OtlpGrpcExporterOptions options;
+  // People write "Authorization", but gRPC takes only lower case.
+  for (const auto& [name, value] : std::exchange(options.metadata, {}))
+    options.metadata.emplace(absl::AsciiStrToLower(name), value);
+  sdk::trace::BatchSpanProcessorOptions batching;
+  // With 0 its thread would spin.
+  batching.max_export_batch_size =
+      std::max<size_t>(batching.max_export_batch_size, 1);
   auto processor = sdk::trace::BatchSpanProcessorFactory::Create(
-      otel::exporter::otlp::OtlpGrpcExporterFactory::Create(options),
-      sdk::trace::BatchSpanProcessorOptions());
+      otel::exporter::otlp::OtlpGrpcExporterFactory::Create(options), batching);
   provider = new sdk::trace::TracerProvider(
       std::move(processor), MakeResource(version), std::move(sampler));
   tracer = provider->GetTracer("tensord", ToOtel(version)).get();
-  Timeline::SwitchOn();
   LOG(INFO) << "sending traces to " << options.endpoint;
 }
 
+bool IsTracing() { return tracer != nullptr; }
+
 void Trace(const TracedRequest& request, const absl::Status& outcome,
            const Timeline& timeline) {
-  if (tracer == nullptr) return;
+  if (!IsTracing()) return;
   const Clock::time_point now = Clock::now();
   const auto wall = std::chrono::system_clock::now();
   const auto begin = [&](std::string_view name, Clock::time_point start,
@@ -156,25 +224,25 @@ void Trace(const TracedRequest& request, const absl::Status& outcome,
   const otel::context::Context caller =
       otel::trace::propagation::HttpTraceContext().Extract(Carrier(request),
                                                            none);
-  const auto span = begin(request.method, now - request.age,
-                          otel::trace::GetSpan(caller)->GetContext(),
-                          otel::trace::SpanKind::kServer);
+  const auto span =
+      begin(absl::StrCat(request.method, request.route.empty() ? "" : " ",
+                         request.route),
+            now - request.age, otel::trace::GetSpan(caller)->GetContext(),
+            otel::trace::SpanKind::kServer);
   if (!span->IsRecording()) return;
 
-  for (const auto& [key, value] : {std::pair{"tensord.model", request.model},
-                                   {"tensord.request_id", request.id},
-                                   {"client.address", request.peer}}) {
-    if (!value.empty()) span->SetAttribute(key, Printable(value));
+  Describe(request, outcome, *span);
+  span->End({now});  // First, since a full queue drops what comes last.
+
+  constexpr std::string_view kNames[] = {"queue", "decode", "compute"};
+  for (const auto& [extent, spent] : SpansOf(timeline)) {
+    const auto child =
+        begin(kNames[extent.phase], extent.start, span->GetContext(),
+              otel::trace::SpanKind::kInternal);
+    child->SetAttribute("tensord.seconds",
+                        std::chrono::duration<double>(spent).count());
+    child->End({extent.end});
   }
-  if (!outcome.ok()) {
-    span->SetAttribute("error.type", absl::StatusCodeToString(outcome.code()));
-    span->SetStatus(otel::trace::StatusCode::kError, ToOtel(outcome.message()));
-  }
-  for (const auto& [name, start, length] : timeline.phases()) {
-    begin(name, start, span->GetContext(), otel::trace::SpanKind::kInternal)
-        ->End({start + length});
-  }
-  span->End({now});
 }
 
 void FlushTraces(Clock::duration within) {

@@ -15,17 +15,22 @@
 
 namespace tensord {
 
-// Call it once. It switches Timeline on if the OTEL_* variables ask for traces,
+// Call it once. It switches tracing on if the OTEL_* variables ask for traces,
 // and logs what it makes of them. They never keep the server from starting.
 void StartTracing(std::string_view version);
 
+bool IsTracing();
+
 struct TracedRequest {
-  std::string_view method;  // Names its span.
+  // "inference.GRPCInferenceService/ModelInfer", or "POST" with a `route`.
+  std::string_view method;
+  std::string_view route;  // Empty for gRPC.
+  int http_status = 0;
   std::string_view traceparent;
   std::string_view tracestate;
   std::string_view model;
   std::string_view id;
-  std::string_view peer;
+  std::string_view peer;  // HOST:PORT, [HOST]:PORT or unix:PATH.
   Clock::duration age;
 };
 

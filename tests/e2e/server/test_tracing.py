@@ -25,7 +25,9 @@ def traceparent(number, sampled=True):
 
 
 def attributes(owner):
-    return {entry.key: entry.value.string_value for entry in owner.attributes}
+    return {
+        e.key: getattr(e.value, e.value.WhichOneof("value")) for e in owner.attributes
+    }
 
 
 class Receiver(trace_service_pb2_grpc.TraceServiceServicer):
@@ -60,13 +62,17 @@ def receiver():
 def serve(start_server, receiver, tmp_path):
     hub.echo_pixels(tmp_path / "m", {"size": 8})
 
-    def start(**env):
+    def start(*flags, **env):
         env |= {
             "OTEL_EXPORTER_OTLP_ENDPOINT": receiver.endpoint,
             "no_proxy": "127.0.0.1",
         }
         return start_server(
-            f"--model-repository={tmp_path}", LISTEN, "--log-format=json", env=env
+            f"--model-repository={tmp_path}",
+            LISTEN,
+            "--log-format=json",
+            *flags,
+            env=env,
         )
 
     return start
@@ -74,7 +80,8 @@ def serve(start_server, receiver, tmp_path):
 
 def test_both_protocols_continue_the_callers_trace(serve, receiver):
     server = serve(
-        OTEL_RESOURCE_ATTRIBUTES="team=search", OTEL_EXPORTER_OTLP_HEADERS="key=value"
+        OTEL_RESOURCE_ATTRIBUTES="team=search",
+        OTEL_EXPORTER_OTLP_HEADERS="Key=Basic%20x",
     )
     start = time.time_ns()
     Client(server).call(
@@ -92,7 +99,7 @@ def test_both_protocols_continue_the_callers_trace(serve, receiver):
         receiver.resource.items()
         >= {"service.name": "tensord", "team": "search"}.items()
     )
-    assert receiver.headers["key"] == "value"
+    assert receiver.headers["key"] == "Basic x"
     names = [
         "inference.GRPCInferenceService/ModelInfer",
         "POST /v2/models/{model}/infer",
@@ -105,7 +112,10 @@ def test_both_protocols_continue_the_callers_trace(serve, receiver):
             "decode",
             "compute",
         }
-        assert "127.0.0.1:" in attributes(root)["client.address"]
+        assert (
+            attributes(root)["client.address"] == "127.0.0.1"
+            and attributes(root)["client.port"] > 0
+        )
         assert (
             start < root.start_time_unix_nano < root.end_time_unix_nano < time.time_ns()
         )
@@ -122,8 +132,68 @@ def test_both_protocols_continue_the_callers_trace(serve, receiver):
                 attributes(root).items()
                 >= {"tensord.model": "m", "tensord.request_id": "mine"}.items()
             )
+    assert (
+        attributes(receiver.trace(1)[0]).items()
+        >= {
+            "rpc.system.name": "grpc",
+            "rpc.method": names[0],
+            "rpc.response.status_code": "OK",
+        }.items()
+    )
+    assert (
+        attributes(receiver.trace(4)[0]).items()
+        >= {
+            "http.request.method": "POST",
+            "http.route": "/v2/models/{model}/infer",
+            "http.response.status_code": 400,
+        }.items()
+    )
     assert "truncated" in receiver.trace(4)[0].status.message
     assert {int.from_bytes(span.trace_id) for span in receiver.spans} == {1, 2, 3, 4}
+
+
+def test_many_items_share_their_requests_time(serve, receiver):
+    server = serve("--threads=2")
+    Client(server).call("m", {"image": strings(*[FILE] * 100)}, headers=traceparent(1))
+    (statistics,) = Client(server).get_inference_statistics("m").model_stats
+    times = statistics.inference_stats
+    assert (
+        0
+        < times.queue.ns + times.compute_input.ns + times.compute_infer.ns
+        <= times.success.ns
+    )
+    server.finish()
+    spans = receiver.trace(1)[1]
+    assert len(spans) <= 16
+    for name, time_spent in [
+        ("queue", times.queue),
+        ("decode", times.compute_input),
+        ("compute", times.compute_infer),
+    ]:
+        seconds = sum(
+            attributes(span)["tensord.seconds"] for span in spans if span.name == name
+        )
+        assert seconds == pytest.approx(time_spent.ns / 1e9)
+
+
+def test_refusals_and_missed_deadlines_have_spans(serve, receiver):
+    server = serve("--max-tensor-size=1KiB", "--threads=1", "--max-batch-delay=1h")
+
+    def run(number, elements, **options):
+        message = request(np.zeros(elements, np.float32), TRANSPOSE)
+        with pytest.raises(grpc.RpcError):
+            server.stub.Run(message, metadata=[*traceparent(number).items()], **options)
+
+    run(1, 3, timeout=1)
+    wait_for(lambda: "DEADLINE_EXCEEDED" in server.log, "the line")
+    run(2, 4 << 20)
+    assert Rest(server).infer("m", bytes(16 << 20), traceparent(3)).status == 413
+    server.finish()
+    for number, code in enumerate(
+        ["DEADLINE_EXCEEDED", *["RESOURCE_EXHAUSTED"] * 2], 1
+    ):
+        wanted = {"error.type": code, "client.address": "127.0.0.1"}
+        assert attributes(receiver.trace(number)[0]).items() >= wanted.items()
 
 
 @pytest.mark.parametrize(
@@ -166,6 +236,5 @@ def test_a_failures_line_has_fields(serve, over_http):
         refusal(Client(server).call, "m", {}, request_id=name)
     wait_for(lambda: "request failed" in server.log, "the line")
     line = json.loads(server.log.splitlines()[-1])
-    assert (line["model"], line["request_id"]) == ("m", name) and "127.0.0.1:" in line[
-        "peer"
-    ]
+    assert (line["model"], line["request_id"]) == ("m", name)
+    assert line["peer"].startswith("127.0.0.1:")

@@ -152,8 +152,12 @@ absl::StatusOr<wire::Writer> EncodeResult(const Request& request,
   }
 
   v1::Stats stats;
-  stats.set_queue_ns(std::chrono::nanoseconds(result.queued).count());
-  stats.set_compute_ns(std::chrono::nanoseconds(result.computing).count());
+  stats.set_queue_ns(
+      std::chrono::nanoseconds(result.timeline.total(Timeline::kQueue))
+          .count());
+  stats.set_compute_ns(
+      std::chrono::nanoseconds(result.timeline.total(Timeline::kCompute))
+          .count());
   stats.set_batch_size(result.dispatch.size);
 
   wire::Writer response;

@@ -145,7 +145,7 @@ class Service::RunTask final : public Task {
       return responses_->Set(index_, "", EncodeStages(result->stages));
     }
     RequestMetrics& metrics = *service_.metrics(request_.kind);
-    if (result.ok()) metrics.Ran(result->queued, result->computing);
+    if (result.ok()) metrics.Ran(result->timeline);
     const Timeline timeline = result.ok() ? result->timeline : Timeline();
     absl::StatusOr<wire::Writer> response =
         result.ok() ? EncodeResult(request_, *std::move(result))

@@ -16,7 +16,6 @@ namespace {
 class Refusal final : public grpc::ServerGenericBidiReactor {
  public:
   Refusal(const absl::Status& why, grpc::CallbackServerContext& context) {
-    if (!absl::IsCancelled(why)) LogFailure(why, {.peer = context.peer()});
     Finish(ToGrpc(why, context));
   }
 
@@ -75,14 +74,18 @@ grpc::ServerGenericBidiReactor* Dispatcher::CreateReactor(
     grpc::GenericCallbackServerContext* context) {
   const auto found = methods_.find(context->method());
   if (found == methods_.end()) {
-    return new Refusal(absl::UnimplementedError(absl::StrCat(
-                           "method: there is no ", Quote(context->method()))),
-                       *context);
+    // It gets no span, which the client's text would name.
+    const absl::Status why = absl::UnimplementedError(
+        absl::StrCat("method: there is no ", Quote(context->method())));
+    LogFailure(why, {.id = Header(*context, "x-request-id"),
+                     .peer = PlainPeer(context->peer())});
+    return new Refusal(why, *context);
   }
   const Method& method = found->second;
   const absl::StatusOr<ServerCall*> call = Accept(*context, method);
   if (!call.ok()) {
     if (method.refusals) method.refusals->Finished(call.status().code(), {});
+    ReportRefusal(*context, context->peer(), call.status(), {});
     return new Refusal(call.status(), *context);
   }
   (*call)->Start();

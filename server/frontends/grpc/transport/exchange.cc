@@ -15,14 +15,20 @@ Exchange::~Exchange() {
 void Exchange::Count(RequestMetrics& metrics, const absl::Status& outcome,
                      std::string_view model, std::string_view id,
                      const Timeline& timeline) const {
-  const bool expired = absl::IsCancelled(outcome) && caller_->past_deadline();
-  metrics.Finished(
-      expired ? absl::StatusCode::kDeadlineExceeded : outcome.code(), age());
-  if (!IsWorthReporting(outcome)) return;
+  const absl::Status status =
+      absl::IsCancelled(outcome) && caller_->past_deadline()
+          ? absl::DeadlineExceededError("the caller's deadline passed")
+          : outcome;
+  metrics.Finished(status.code(), age());
+  if (!IsWorthReporting(status)) return;
   Report(
-      caller_->path(), {model, id, caller_->peer()},
-      [&](std::string_view name) { return caller_->header(name); }, age(),
-      outcome, timeline);
+      {.method = caller_->path(),
+       .model = model,
+       .id = id,
+       .peer = caller_->peer(),
+       .age = age()},
+      [&](std::string_view name) { return caller_->header(name); }, status,
+      timeline);
 }
 
 void Exchange::Reply(wire::Writer reply) {

@@ -5,6 +5,8 @@
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "base/status.h"
 #include "server/frontends/common/failures.h"
 #include "server/frontends/grpc/transport/endpoint_filter.h"
@@ -78,6 +80,22 @@ bool IsLocalPeer(std::string_view peer) {
   });
 }
 
+std::string PlainPeer(std::string_view peer) {
+  if (absl::ConsumePrefix(&peer, "ipv6:%5B::ffff:"))
+    return absl::StrReplaceAll(peer, {{"%5D", ""}});
+  return absl::StrReplaceAll(peer,
+                             {{"ipv4:", ""}, {"ipv6:%5B", "["}, {"%5D", "]"}});
+}
+
+void ReportRefusal(const grpc::GenericCallbackServerContext& context,
+                   std::string_view peer, const absl::Status& why,
+                   Clock::duration age) {
+  Report({.method = std::string_view(context.method()).substr(1),
+          .peer = PlainPeer(peer),
+          .age = age},
+         [&](std::string_view name) { return Header(context, name); }, why, {});
+}
+
 ServerCall::ServerCall(grpc::GenericCallbackServerContext& context,
                        const Method& method, std::shared_ptr<Inbox> inbox,
                        Shared& shared)
@@ -112,7 +130,7 @@ void ServerCall::CancelIfStalled(Clock::time_point cutoff) {
   LogFailure(
       absl::DeadlineExceededError("the client was too slow to send or receive "
                                   "a message (--transfer-timeout)"),
-      {.peer = peer()});
+      {.id = header("x-request-id"), .peer = peer()});
   context_.TryCancel();
 }
 
@@ -123,7 +141,9 @@ bool ServerCall::past_deadline() const {
   return context_.deadline() <= std::chrono::system_clock::now() + kSlack;
 }
 
-bool ServerCall::is_local() const { return IsLocalPeer(context_.peer()); }
+bool ServerCall::is_local() const { return IsLocalPeer(peer_); }
+
+std::string ServerCall::peer() const { return PlainPeer(peer_); }
 
 std::string_view ServerCall::header(std::string_view name) const {
   return Header(context_, name);
@@ -370,9 +390,9 @@ void ServerCall::StopReading(absl::Status why) {
   if (std::exchange(input_, Input::kOver) == Input::kOver) return;
   status_ = std::move(why);
   if (method_.refusals && !method_.streams) {
-    method_.refusals->Finished(status_.code(), Clock::now() - start_);
-    if (!absl::IsCancelled(status_))
-      LogFailure(status_, {.id = header("x-request-id"), .peer = peer()});
+    const Clock::duration age = Clock::now() - start_;
+    method_.refusals->Finished(status_.code(), age);
+    ReportRefusal(context_, peer_, status_, age);
   }
 }
 

@@ -59,7 +59,7 @@ class ServerCall final : public grpc::ServerGenericBidiReactor,
   const Cancellation& cancellation() const override { return cancellation_; }
   bool past_deadline() const override;
   bool is_local() const override;
-  std::string peer() const override { return context_.peer(); }
+  std::string peer() const override;
   std::string_view path() const override {
     return std::string_view(context_.method()).substr(1);
   }
@@ -107,6 +107,8 @@ class ServerCall final : public grpc::ServerGenericBidiReactor,
   const Method& method_;
   const std::shared_ptr<Inbox> inbox_;
   Shared& shared_;
+  const std::string peer_ =
+      context_.peer();  // gRPC forgets it on a cancellation.
   const Clock::time_point start_ = Clock::now();
   Cancellation cancellation_;
   grpc::ByteBuffer incoming_;  // Belongs to the read in progress.
@@ -137,8 +139,14 @@ grpc::Status ToGrpc(const absl::Status& status,
 std::string_view Header(const grpc::CallbackServerContext& context,
                         std::string_view name);
 
-// `peer` as gRPC spells it: "ipv4:127.0.0.1:40000".
+// Both take `peer` as gRPC spells it: "ipv6:%5B::1%5D:40000".
 bool IsLocalPeer(std::string_view peer);
+std::string PlainPeer(std::string_view peer);  // "[::1]:40000", as HTTP's.
+
+// Traces and logs a call that ends before any handler has seen it.
+void ReportRefusal(const grpc::GenericCallbackServerContext& context,
+                   std::string_view peer, const absl::Status& why,
+                   Clock::duration age);
 
 }  // namespace tensord::rpc
 

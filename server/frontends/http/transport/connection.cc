@@ -14,7 +14,6 @@
 #include "absl/strings/str_cat.h"
 #include "base/quote.h"
 #include "base/status.h"
-#include "server/frontends/common/failures.h"
 #include "server/frontends/http/transport/compression.h"
 
 namespace tensord::http {
@@ -53,9 +52,7 @@ absl::Status CheckBodySize(uint64_t size, int64_t limit) {
 void CountRefusal(const Route& route, const Request& request,
                   const absl::Status& why, Clock::duration age) {
   if (route.refusals != nullptr) route.refusals->Finished(why.code(), age);
-  if (!absl::IsCancelled(why))
-    LogFailure(why, {request.argument("model"), request.header("x-request-id"),
-                     request.peer});
+  ReportRefusal(route, request, why, age);
 }
 
 // Runs on the pool, since it takes long.

@@ -41,16 +41,33 @@ bool Matches(std::string_view pattern,
   return next == parts.size();
 }
 
+void ReportOn(const Route& route, const Request& request,
+              std::string_view model, std::string_view id, Clock::duration age,
+              const absl::Status& outcome, const Timeline& timeline) {
+  Report(
+      {.method = route.method,
+       .route = route.path,
+       .http_status = HttpStatusOf(outcome.code()),
+       .model = model,
+       .id = id,
+       .peer = request.peer,
+       .age = age},
+      [&](std::string_view name) { return request.header(name); }, outcome,
+      timeline);
+}
+
 }  // namespace
+
+void ReportRefusal(const Route& route, const Request& request,
+                   const absl::Status& why, Clock::duration age) {
+  ReportOn(route, request, request.argument("model"), "", age, why, {});
+}
 
 void Exchange::Report(std::string_view model, std::string_view id,
                       const absl::Status& outcome,
                       const Timeline& timeline) const {
-  if (!IsWorthReporting(outcome)) return;
-  tensord::Report(
-      absl::StrCat(route_.method, " ", route_.path), {model, id, request_.peer},
-      [&](std::string_view name) { return request_.header(name); }, age(),
-      outcome, timeline);
+  if (IsWorthReporting(outcome))
+    ReportOn(route_, request_, model, id, age(), outcome, timeline);
 }
 
 void Exchange::Reply(Response response) {

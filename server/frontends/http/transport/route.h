@@ -89,6 +89,10 @@ struct Route {
 
 using Routes = std::vector<Route>;
 
+// Traces and logs a request that ends before its route's handler has seen it.
+void ReportRefusal(const Route& route, const Request& request,
+                   const absl::Status& why, Clock::duration age);
+
 // Fills in the arguments and the query of `request`. If only another method has
 // that path, it returns that route; if none, null.
 const Route* FindRoute(const Routes& routes, std::string_view method,

@@ -1,0 +1,1 @@
+tensord_test(server_telemetry)
