@@ -92,9 +92,10 @@ absl::Status Server::Tick() {
   executor_.scheduler().Expire();
   const Clock::time_point now = Clock::now();
   trimmer_.Tick(now, transport_->activity() + (http_ ? http_->activity() : 0));
-  if (now - secrets_read_ >= 1s) {
-    secrets_read_ = now;
+  if (now - last_slow_tick_ >= 1s) {
+    last_slow_tick_ = now;
     RotateSecrets();
+    shared_memory_.Sweep();
   }
   return absl::OkStatus();
 }

@@ -68,7 +68,7 @@ class Server {
   std::atomic<Phase> phase_ = Phase::kStarting;
   absl::Status token_status_;
   absl::Status tls_status_;
-  Clock::time_point secrets_read_;
+  Clock::time_point last_slow_tick_;
 
   // Each may use those above it.
   Metrics metrics_;

@@ -25,7 +25,7 @@ class AsyncClient(_base.BaseClient[Coroutine[Any, Any, Any]]):
         await self.close()
 
     async def close(self) -> None:
-        await self._hold(self._inference.close(), None)
+        self._inference.close()
         await self._connection.channel.close()
 
     async def run(self, x: Operand, *steps: Step, timeout: float | None = None) -> Any:
@@ -39,7 +39,7 @@ class AsyncClient(_base.BaseClient[Coroutine[Any, Any, Any]]):
         timeout: float | None = None,
     ) -> list[Any]:
         talk = _batch.batch(arrays, steps, self._max_attempts, return_exceptions)
-        return await self._hold(talk, timeout)
+        return await self._hold(talk, timeout, renewed=True)
 
     async def stream(
         self, arrays: Iterable[Operand] | AsyncIterable[Operand], *steps: Step
@@ -92,11 +92,11 @@ class AsyncClient(_base.BaseClient[Coroutine[Any, Any, Any]]):
         top: int = 5,
         *,
         version: int | None = None,
+        parameters: Parameters | None = None,
         timeout: float | None = None,
     ) -> list[list[Label]]:
-        return await self._hold(
-            self._inference.classify(model, inputs, top, version), timeout
-        )
+        talk = self._inference.classify(model, inputs, top, version, parameters or {})
+        return await self._hold(talk, timeout)
 
     async def models(self, *, timeout: float | None = None) -> list[Model]:
         return await self._hold(_models.models(), timeout)
@@ -120,7 +120,10 @@ class AsyncClient(_base.BaseClient[Coroutine[Any, Any, Any]]):
             self._in_loop = loop, Connection(grpc.aio, self._settings)
         return self._in_loop[1]
 
-    async def _hold(self, talk: Talk[T], timeout: float | None) -> T:
+    async def _hold(
+        self, talk: Talk[T], timeout: float | None, renewed: bool = False
+    ) -> T:
+        seconds_left = self._settings.countdown(timeout, renewed)
         try:
             step = next(talk)
             while True:
@@ -130,9 +133,7 @@ class AsyncClient(_base.BaseClient[Coroutine[Any, Any, Any]]):
                     continue
                 try:
                     with translated():
-                        reply = await self._connection.call(
-                            *step, self._settings.seconds(timeout)
-                        )
+                        reply = await self._connection.call(*step, seconds_left())
                 except Error as error:
                     step = talk.throw(error)
                 else:

@@ -1,17 +1,14 @@
 """What the blocking and the asyncio client have in common."""
 
-import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
-import grpc
 from numpy.typing import ArrayLike
 
 from tensord import _codec, _protos
 from tensord._codec import Operand, Stage
-from tensord._connection import NATIVE, Connection, Settings, Talk, Tls
+from tensord._connection import NATIVE, Settings, Talk, Tls
 from tensord._models import Inference
 from tensord._steps import Ints, Pad, Pool, Reduce, Step, Transpose
 
@@ -26,18 +23,6 @@ def explain(x: Operand, steps: Sequence[Step]) -> Talk[list[Stage]]:
     request = _codec.run_request(x, steps, elements=False)
     reply = yield NATIVE + "Explain", request.SerializeToString()
     return _codec.stages(_protos.ExplainResponse.FromString(reply))
-
-
-def _release(inference: Inference, settings: Settings) -> None:
-    """For a client that was never closed, or the server would keep its regions."""
-    connection = None
-    with suppress(grpc.RpcError):
-        for step in inference.close():
-            connection = connection or Connection(grpc, settings)
-            if isinstance(step, tuple):
-                connection.call(*step, timeout=1)
-    if connection:
-        connection.channel.close()
 
 
 class BaseClient(ABC, Generic[Result]):
@@ -58,12 +43,14 @@ class BaseClient(ABC, Generic[Result]):
         A call's own `timeout` replaces it. With `shared_memory`, a model's tensors
         pass through /dev/shm, to one server on this machine that allows it.
         """
+        if shared_memory and address.startswith(("ipv4:", "ipv6:")) and "," in address:
+            raise ValueError(
+                f"address: {address} is a list, but shared_memory needs one server"
+            )
         self._settings = Settings(address, timeout, max_attempts, tls, token)
         self._max_attempts = max_attempts
         self._inference = Inference(shared_memory)
         self._connect()
-        if shared_memory:
-            weakref.finalize(self, _release, self._inference, self._settings)
 
     @abstractmethod
     def _connect(self) -> None: ...
@@ -78,7 +65,7 @@ class BaseClient(ABC, Generic[Result]):
         pad_width: ArrayLike,
         mode: str = "constant",
         *,
-        constant_values: float = 0,
+        constant_values: float | None = None,
         axes: Ints | None = None,
         timeout: float | None = None,
     ) -> Result:
@@ -94,11 +81,16 @@ class BaseClient(ABC, Generic[Result]):
         *,
         keepdims: bool = False,
         select_last_index: bool = False,
+        output_quantization: tuple[float, int] | None = None,
         timeout: float | None = None,
     ) -> Result:
         """See Reduce."""
         step = Reduce(
-            kind, axis, keepdims=keepdims, select_last_index=select_last_index
+            kind,
+            axis,
+            keepdims=keepdims,
+            select_last_index=select_last_index,
+            output_quantization=output_quantization,
         )
         return self.run(x, step, timeout=timeout)
 

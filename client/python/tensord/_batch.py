@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from tensord import _codec, _errors, _protos
+from tensord import _codec, _protos
 from tensord._codec import Operand
 from tensord._connection import NATIVE, Talk
+from tensord._errors import Error, ResourceExhausted, Unavailable, of_item
 from tensord._steps import Step
 
 # The server's limit, and a size past which a larger call saves nothing.
@@ -14,36 +15,50 @@ _MAX_BYTES = 4 << 20
 
 
 def _groups(arrays: Iterable[Operand], steps: Sequence[Step]) -> Iterator[list[Any]]:
-    requests: list[Any] = []
+    """An Error stands for an item that makes no request."""
+    group: list[Any] = []
     size = 0
-    for x in arrays:
-        request = _codec.run_request(x, steps)
-        size += (added := request.ByteSize())
-        if requests and (size > _MAX_BYTES or len(requests) == _MAX_REQUESTS):
-            yield requests
-            requests, size = [], added
-        requests.append(request)
-    yield requests
+    for index, x in enumerate(arrays):
+        try:
+            request = _codec.run_request(x, steps)
+            size += (added := request.ByteSize())
+        except Error as error:
+            request, added = error, 0
+        except TypeError as error:
+            raise TypeError(f"{error} (item {index} of the batch)") from None
+        if group and (size > _MAX_BYTES or len(group) == _MAX_REQUESTS):
+            yield group
+            group, size = [], added
+        group.append(request)
+    yield group
 
 
-def _send(requests: list[Any], attempts: int) -> Talk[list[Any]]:
-    responses: list[Any] = [None] * len(requests)
-    pending = list(range(len(requests)))
+def _send(group: list[Any], attempts: int) -> Talk[list[Any]]:
+    """Each one's result, or its Error."""
+    outcomes = group.copy()
+    pending = [i for i, request in enumerate(group) if not isinstance(request, Error)]
     while pending:
-        batch = _protos.RunBatchRequest(requests=[requests[i] for i in pending])
-        reply = yield NATIVE + "RunBatch", batch.SerializeToString()
-        waits = {}
+        batch = _protos.RunBatchRequest(requests=[group[i] for i in pending])
+        try:
+            reply = yield NATIVE + "RunBatch", batch.SerializeToString()
+        except ResourceExhausted as error:
+            if len(pending) > 1:
+                raise
+            outcomes[pending[0]] = error  # The message was too large, and it alone.
+            break
         for index, response in zip(
             pending, _protos.RunBatchResponse.FromString(reply).responses, strict=True
         ):
-            responses[index] = response
-            if response.HasField("error") and attempts > 1:
-                error = _errors.from_proto(response.error)
-                if isinstance(error, _errors.Unavailable):
-                    waits[index] = error.retry_after
-        pending, attempts = list(waits), attempts - 1
-        yield max(waits.values(), default=0.0)
-    return responses
+            try:
+                outcomes[index] = _codec.run_result(response)
+            except Error as error:
+                outcomes[index] = error
+        attempts -= 1
+        pending = [
+            i for i in pending if attempts and isinstance(outcomes[i], Unavailable)
+        ]
+        yield max((outcomes[i].retry_after for i in pending), default=0.0)
+    return outcomes
 
 
 def batch(
@@ -53,13 +68,12 @@ def batch(
     return_exceptions: bool,
 ) -> Talk[list[Any]]:
     results: list[Any] = []
-    for requests in _groups(arrays, steps):
-        for response in (yield from _send(requests, attempts)):
-            if not response.HasField("error"):
-                results.append(_codec.run_result(response))
-                continue
-            error = _errors.from_proto(response.error, len(results))
-            if not return_exceptions:
-                raise error
-            results.append(error)
+    for group in _groups(arrays, steps):
+        for outcome in (yield from _send(group, attempts)):
+            if not isinstance(outcome, Error):
+                results.append(outcome)
+            elif return_exceptions:
+                results.append(of_item(outcome, len(results)))
+            else:
+                raise of_item(outcome, len(results))
     return results

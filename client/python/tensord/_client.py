@@ -25,7 +25,7 @@ class Client(_base.BaseClient[Any]):
         self.close()
 
     def close(self) -> None:
-        self._hold(self._inference.close(), None)
+        self._inference.close()
         self._connection.channel.close()
 
     def run(self, x: Operand, *steps: Step, timeout: float | None = None) -> Any:
@@ -44,7 +44,7 @@ class Client(_base.BaseClient[Any]):
         The timeout is for each of those calls.
         """
         talk = _batch.batch(arrays, steps, self._max_attempts, return_exceptions)
-        return self._hold(talk, timeout)
+        return self._hold(talk, timeout, renewed=True)
 
     def stream(self, arrays: Iterable[Operand], *steps: Step) -> Iterator[Any]:
         """Yields the results in order, while another thread reads and sends `arrays`.
@@ -87,7 +87,7 @@ class Client(_base.BaseClient[Any]):
         """A model's outputs by name: by default all, from its highest version.
 
         `inputs` are by name, or the only one. Each is an array, or one or a list of
-        texts (str) or files (bytes or Path).
+        texts (str) or files (bytes, a Path, or open for reading bytes).
         """
         talk = self._inference.infer(model, inputs, outputs, version, parameters or {})
         return self._hold(talk, timeout)
@@ -99,12 +99,12 @@ class Client(_base.BaseClient[Any]):
         top: int = 5,
         *,
         version: int | None = None,
+        parameters: Parameters | None = None,
         timeout: float | None = None,
     ) -> list[list[Label]]:
         """The best classes for each image, text or row."""
-        return self._hold(
-            self._inference.classify(model, inputs, top, version), timeout
-        )
+        talk = self._inference.classify(model, inputs, top, version, parameters or {})
+        return self._hold(talk, timeout)
 
     def models(self, *, timeout: float | None = None) -> list[Model]:
         return self._hold(_models.models(), timeout)
@@ -120,7 +120,8 @@ class Client(_base.BaseClient[Any]):
     def _connect(self) -> None:
         self._connection = Connection(grpc, self._settings)
 
-    def _hold(self, talk: Talk[T], timeout: float | None) -> T:
+    def _hold(self, talk: Talk[T], timeout: float | None, renewed: bool = False) -> T:
+        seconds_left = self._settings.countdown(timeout, renewed)
         try:
             step = next(talk)
             while True:
@@ -130,9 +131,7 @@ class Client(_base.BaseClient[Any]):
                     continue
                 try:
                     with translated():
-                        reply = self._connection.call(
-                            *step, self._settings.seconds(timeout)
-                        )
+                        reply = self._connection.call(*step, seconds_left())
                 except Error as error:
                     step = talk.throw(error)
                 else:

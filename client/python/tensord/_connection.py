@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Generator
+import time
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -122,10 +123,18 @@ class Settings:
         if tls.server_name:
             self.options.append(("grpc.ssl_target_name_override", tls.server_name))
 
-    def seconds(self, timeout: float | None) -> float | None:
-        """For a call: its own timeout, or else the client's."""
-        timeout = self.timeout if timeout is None else timeout
-        return None if timeout is None or timeout > _FOREVER else timeout
+    def countdown(
+        self, timeout: float | None, renewed: bool
+    ) -> Callable[[], float | None]:
+        """The seconds that a call has left, of its own timeout or else the client's.
+
+        If `renewed`, each of its RPCs has them all.
+        """
+        seconds = self.timeout if timeout is None else timeout
+        if seconds is None or seconds > _FOREVER:
+            return lambda: None
+        end = time.monotonic() + seconds
+        return lambda: seconds if renewed else max(end - time.monotonic(), 0)
 
 
 class Connection:

@@ -52,10 +52,14 @@ _CLASSES: dict[str, type[Error]] = {
 _CODES = {code.value[0]: code.name for code in grpc.StatusCode}
 
 
-def from_proto(error: Any, index: int | None = None) -> Error:
+def from_proto(error: Any) -> Error:
     code = _CODES.get(error.code, "UNKNOWN")
-    message = error.message + ("" if index is None else f" (item {index} of the batch)")
-    made = _CLASSES.get(code, Error)(message, code, error.retry_after_ms / 1000)
+    return _CLASSES.get(code, Error)(error.message, code, error.retry_after_ms / 1000)
+
+
+def of_item(error: Error, index: int) -> Error:
+    message = f"{error} (item {index} of the batch)"
+    made = type(error)(message, error.code, error.retry_after)
     made.index = index
     return made
 

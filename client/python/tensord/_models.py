@@ -1,6 +1,7 @@
 """The calls about models, in the Open Inference Protocol."""
 
 import math
+import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -128,9 +129,9 @@ class Inference:
         # By a request's header: the bytes of each output, the last time.
         self._output_sizes: dict[bytes, dict[str, int]] = {}
 
-    def close(self) -> Talk[None]:
+    def close(self) -> None:
         if self._regions:
-            yield from self._regions.close()
+            self._regions.free.clear()
 
     def infer(
         self,
@@ -146,9 +147,15 @@ class Inference:
         tensors = [_tensors.encode(x) for x in inputs.values()]
         for name, tensor in zip(inputs, tensors, strict=True):
             request.inputs.add(name=name, datatype=tensor.datatype, shape=tensor.shape)
+        if self._regions and self._regions.process != os.getpid():
+            self._regions = Regions()  # Those from before a fork are the parent's.
+        regions = self._regions
         try:
-            if self._regions:
-                return (yield from self._share(request, tensors, self._regions))
+            if regions and regions.turns.acquire(blocking=False):
+                try:
+                    return (yield from self._share(request, tensors, regions))
+                finally:
+                    regions.turns.release()
             parts = [part for t in tensors for part in _wire.field(_RAW_INPUT, t.parts)]
             return _decode(*(yield from _send(request, parts)))
         except Error:
@@ -156,10 +163,15 @@ class Inference:
             raise
 
     def classify(
-        self, model: str, inputs: Inputs, top: int, version: int | None
+        self,
+        model: str,
+        inputs: Inputs,
+        top: int,
+        version: int | None,
+        parameters: Parameters,
     ) -> Talk[list[list[Label]]]:
         outputs = yield from self.infer(
-            model, inputs, (), version, {"tensord_classification": top}
+            model, inputs, (), version, {**parameters, "tensord_classification": top}
         )
         best = outputs.get("logits", next(iter(outputs.values())))
         rows = (
@@ -195,7 +207,7 @@ class Inference:
             if not re.search("shared[_-]memory", str(error)):
                 raise
             self._output_sizes.pop(key, None)
-            yield from regions.close()
+            regions.free.clear()
             arrays = yield from self._attempt(key, tensors, regions)
         if len(self._output_sizes) >= _MAX_REMEMBERED:
             self._output_sizes.clear()
@@ -210,13 +222,8 @@ class Inference:
         region = yield from regions.take(
             sum(map(aligned, [*(t.size for t in tensors), *sizes.values()]))
         )
-        try:
-            arrays = yield from _call_in(
-                region, _protos.ModelInferRequest.FromString(key), tensors, sizes
-            )
-        except BaseException:
-            regions.spent.append(region)
-            raise
+        request = _protos.ModelInferRequest.FromString(key)
+        arrays = yield from _call_in(region, request, tensors, sizes)
         regions.free.append(region)
         return arrays
 

@@ -3,6 +3,7 @@
 import mmap
 import os
 import secrets
+import threading
 from collections import deque
 from contextlib import suppress
 from pathlib import Path
@@ -10,9 +11,10 @@ from typing import Any
 
 from tensord import _protos
 from tensord._connection import MODELS, Talk
-from tensord._errors import Error
 
 _ALIGNMENT = 64
+# For one client. The server has 1,024 for all.
+_MAX_REGIONS = 32
 
 
 def aligned(size: int) -> int:
@@ -20,6 +22,8 @@ def aligned(size: int) -> int:
 
 
 class Region:
+    """A lease: the server keeps it for as long as this process has it mapped."""
+
     def __init__(self, name: str, memory: mmap.mmap) -> None:
         self.name, self.memory = name, memory
 
@@ -34,44 +38,32 @@ class Regions:
     """One for each call in flight, kept for the next. Thread-safe."""
 
     def __init__(self) -> None:
+        self.process = os.getpid()
+        self.turns = threading.Semaphore(_MAX_REGIONS)  # A call holds one.
+        # A failed call's does not come back, as the server may yet write to it.
         self.free: deque[Region] = deque()
-        # A failed call's. The server may have forgotten it, or may yet write to it.
-        self.spent: deque[Region] = deque()
 
     def take(self, size: int) -> Talk[Region]:
         with suppress(IndexError):
-            region = self.free.pop()
-            if len(region.memory) >= size:
+            if len((region := self.free.pop()).memory) >= size:
                 return region
-            self.spent.append(region)
-        yield from self._unregister(self.spent)
-        name, size = f"tensord-{secrets.token_hex(8)}", max(size, mmap.PAGESIZE)
-        path = Path("/dev/shm", name)
-        file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
-        try:
-            os.posix_fallocate(file, 0, size)  # Else a full /dev/shm would be a SIGBUS.
-            region = Region(name, mmap.mmap(file, size))
-            request = _protos.RegisterRequest(name=name, key=f"/{name}", byte_size=size)
-            try:
-                yield MODELS + "SystemSharedMemoryRegister", request.SerializeToString()
-            except BaseException:
-                self.spent.append(region)
-                raise
-        finally:
-            os.close(file)
-            path.unlink()  # Both sides have it mapped.
-        return region
+            del region  # Its lease ends before the next begins.
+        return (yield from _register(max(size, mmap.PAGESIZE)))
 
-    def close(self) -> Talk[None]:
-        yield from self._unregister(self.free)
-        yield from self._unregister(self.spent)
 
-    @staticmethod
-    def _unregister(regions: deque[Region]) -> Talk[None]:
-        with suppress(IndexError, Error):  # A server that has gone holds nothing.
-            while True:
-                request = _protos.UnregisterRequest(name=regions.pop().name)
-                yield (
-                    MODELS + "SystemSharedMemoryUnregister",
-                    request.SerializeToString(),
-                )
+def _register(size: int) -> Talk[Region]:
+    import fcntl  # Windows has none, and can use the rest of the client.
+
+    name = f"tensord.lease.{secrets.token_hex(8)}"
+    path = Path("/dev/shm", name)
+    file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL, 0o600)
+    try:
+        os.posix_fallocate(file, 0, size)  # Else a full /dev/shm would be a SIGBUS.
+        fcntl.flock(file, fcntl.LOCK_SH)  # The mapping keeps it.
+        region = Region(name, mmap.mmap(file, size))
+        request = _protos.RegisterRequest(name=name, key=f"/{name}", byte_size=size)
+        yield MODELS + "SystemSharedMemoryRegister", request.SerializeToString()
+    finally:
+        os.close(file)
+        path.unlink()  # Both sides have it mapped.
+    return region

@@ -18,6 +18,7 @@ _ALIASES = {
     "mean": ["avg", "average"],
     "same_upper": ["same"],
     "edge": ["replicate"],
+    "prod": ["product"],
     "wrap": ["circular"],
 }
 
@@ -47,7 +48,7 @@ def _choose(message: Any, field: str, name: str) -> None:
     """Sets an enum by a name such as "arg_max", "argmax" or "ARG_MAX"."""
     values = message.DESCRIPTOR.fields_by_name[field].enum_type.values
     known = {v.name.lower(): v.number for v in values if "UNSPECIFIED" not in v.name}
-    spelled = name.lower().replace("_", "")
+    spelled = name.lower().replace("_", "").replace("-", "")
     for choice, number in known.items():
         if spelled in (choice.replace("_", ""), *_ALIASES.get(choice, ())):
             return setattr(message, field, number)
@@ -56,12 +57,16 @@ def _choose(message: Any, field: str, name: str) -> None:
 
 @dataclass(frozen=True)
 class Pad:
-    """As np.pad. A negative amount crops, and `axes` limits it to some axes."""
+    """As np.pad. A negative amount crops, and `axes` limits it to some axes.
+
+    The constant is by default 0. For a Quantized it is a stored value, by default the
+    zero point.
+    """
 
     pad_width: ArrayLike
     mode: str = "constant"
     _: KW_ONLY
-    constant_values: float = 0
+    constant_values: float | None = None
     axes: Ints | None = None
 
     def _write(self, step: Any, ndim: int) -> int:
@@ -72,6 +77,8 @@ class Pad:
         pad = step.pad
         pad.MergeFrom(type(pad)(begin=begin, end=end, axes=axes, repeat_mirror=True))
         _choose(pad, "mode", self.mode)
+        if self.constant_values is None:
+            return ndim
         if np.ndim(self.constant_values):
             raise _invalid(f"constant_values: {self.constant_values} is not one number")
         value = np.asarray(self.constant_values).item()

@@ -1,11 +1,12 @@
 """Arrays, texts and files as tensors, and back."""
 
+import io
 import os
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import ml_dtypes
 import numpy as np
@@ -15,7 +16,7 @@ from tensord import _protos
 from tensord._wire import Buffer
 
 Array = NDArray[Any]
-String = str | bytes | os.PathLike[str]
+String = str | bytes | os.PathLike[str] | IO[bytes]
 Input = ArrayLike | String | Sequence[String]
 
 DTYPES = {
@@ -79,16 +80,18 @@ def _is_strings(x: Any) -> bool:
     while isinstance(x, list | tuple) and x:
         x = x[0]
     if isinstance(x, np.ndarray):
-        return x.dtype.kind in "OSU"
-    return isinstance(x, str | bytes | os.PathLike)
+        return x.dtype.kind in "OSTU"
+    return isinstance(x, str | bytes | os.PathLike | io.IOBase)
 
 
 def _to_bytes(string: Any) -> bytes:
     if isinstance(string, os.PathLike):
         return Path(string).read_bytes()
+    if isinstance(string, io.IOBase):
+        string = string.read()
     if isinstance(string, str | bytes):
         return string.encode() if isinstance(string, str) else string
-    raise TypeError(f"{type(string).__name__} is not a str, bytes or a Path")
+    raise TypeError(f"{type(string).__name__} is not a str, bytes, a Path or a file")
 
 
 def encode(x: Input | Quantized) -> Encoded:

@@ -30,6 +30,9 @@ class SharedMemory {
   absl::StatusOr<inference::SystemSharedMemoryStatusResponse> List(
       std::string_view name, bool is_local);
 
+  // Call it about once a second.
+  void Sweep() { regions_.DropLapsedLeases(); }
+
  private:
   const bool enabled_;
   RegionRegistry regions_;

@@ -1,6 +1,7 @@
 #include "server/serving/shared_memory/region.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -124,6 +125,12 @@ bool Region::IsIntact() const {
   struct stat object;
   return !guard_->lost && fstat(descriptor_, &object) == 0 &&
          static_cast<uint64_t>(object.st_size) >= offset_ + size_;
+}
+
+bool Region::IsLocked() const {
+  if (flock(descriptor_, LOCK_EX | LOCK_NB) != 0) return true;
+  flock(descriptor_, LOCK_UN);
+  return false;
 }
 
 int64_t Region::count() {

@@ -41,6 +41,9 @@ class Region {
   // again before trusting the result.
   bool IsIntact() const;
 
+  // Whether any other process holds a flock() on the object.
+  bool IsLocked() const;
+
   bool IsSameObject(const Region& other) const {
     return device_ == other.device_ && inode_ == other.inode_;
   }

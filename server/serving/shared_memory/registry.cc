@@ -16,6 +16,7 @@ absl::Status RegionRegistry::Register(const std::string& name,
     return absl::InvalidArgumentError(absl::StrCat(
         "name: has ", name.size(), " bytes, but takes 1 to ", kMaxNameBytes));
   }
+  DropLapsedLeases();
   ABSL_ASSIGN_OR_RETURN(const auto region, Region::Map(key, offset, size));
   absl::MutexLock lock(mutex_);
   if (regions_.emplace(name, region).second) return absl::OkStatus();
@@ -30,6 +31,17 @@ void RegionRegistry::Unregister(std::string_view name) {
     removed.swap(regions_);
   } else if (const auto found = regions_.find(name); found != regions_.end()) {
     removed.insert(regions_.extract(found));
+  }
+}
+
+void RegionRegistry::DropLapsedLeases() {
+  constexpr std::string_view kPrefix = "tensord.lease.";
+  Regions removed;  // Unmapped after the lock is released.
+  absl::MutexLock lock(mutex_);
+  auto next = regions_.lower_bound(kPrefix);
+  while (next != regions_.end() && next->first.starts_with(kPrefix)) {
+    const auto lease = next++;
+    if (!lease->second->IsLocked()) removed.insert(regions_.extract(lease));
   }
 }
 

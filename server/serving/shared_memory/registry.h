@@ -30,6 +30,12 @@ class RegionRegistry {
   void Unregister(std::string_view name);
   absl::StatusOr<Regions> List(std::string_view name) const;
 
+  // A region whose name starts with "tensord.lease." lasts only while its owner
+  // holds a flock() on the object, so that even one who is killed leaves
+  // nothing behind. This unregisters those whose lock has gone, as Register()
+  // does.
+  void DropLapsedLeases();
+
   absl::StatusOr<RegionSpan> Span(std::string_view name, int64_t offset,
                                   int64_t size) const;
 

@@ -1,12 +1,16 @@
 """The Python client's calls about models, and its newer arguments."""
 
 import asyncio
+import io
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 import tensord
-from harness import wait_for
+from harness import ROOT, hub, wait_for
 from harness.inference import Client, adder, publish
 
 X = np.float32([1, 2])
@@ -75,6 +79,86 @@ def test_shared_memory_through_a_reload_and_without_a_close(
     server.wait_for_metric("tensord_shared_memory_regions", 0)
 
 
+def test_a_killed_clients_regions_are_dropped(start_server, flags):
+    server = start_server(*flags)
+    program = f"""if True:
+        import numpy, tensord
+        client = tensord.Client("{server.address}", shared_memory=True)
+        client.infer("add", numpy.float32([1]))
+        print(flush=True)
+        input()"""
+    with (
+        subprocess.Popen(
+            [sys.executable, "-c", program],
+            cwd=ROOT / "client/python",
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+        ) as process,
+        tensord.Client(server.address, shared_memory=True) as other,
+    ):
+        process.stdout.readline()
+        other.infer("add", X)  # Registering looks for lapsed leases.
+        assert server.metric("tensord_shared_memory_regions") == 2
+        process.kill()
+        server.wait_for_metric("tensord_shared_memory_regions", 1)
+
+
+def test_a_forked_process_leaves_its_parents_regions(start_server, flags, monkeypatch):
+    server = start_server(*flags)
+
+    def regions():
+        return list(Client(server).get_system_shared_memory_status().regions)
+
+    with tensord.Client(server.address, shared_memory=True) as client:
+        client.infer("add", X)
+        (parents,) = regions()
+        client.infer("add", X)
+        assert regions() == [parents]
+        # Whether gRPC survives a real fork depends on its version.
+        monkeypatch.setattr(os, "getpid", lambda: -1)
+        assert client.infer("add", X)["y"].tolist() == [2, 3]
+        assert set(regions()) - {parents}
+
+
+def test_many_calls_at_once_take_few_regions(start_server, flags):
+    server = start_server(*flags)
+
+    async def gather():
+        async with tensord.AsyncClient(server.address, shared_memory=True) as client:
+            calls = (client.infer("add", {"x": X + n}) for n in range(200))
+            results = await asyncio.gather(*calls)
+            assert server.metric("tensord_shared_memory_regions") == 32
+            return [result["y"][0] for result in results]
+
+    assert asyncio.run(gather()) == list(range(2, 202))
+
+
+def test_a_timeout_spans_the_rpcs_of_a_call(start_server, flags, monkeypatch):
+    given, call = [], tensord._connection.Connection.call
+
+    def record(self, method, request, timeout):
+        given.append(timeout)
+        return call(self, method, request, timeout)
+
+    monkeypatch.setattr(tensord._connection.Connection, "call", record)
+    with tensord.Client(start_server(*flags).address, shared_memory=True) as client:
+        client.infer("add", X, timeout=50)
+    assert 50 >= given[0] > given[1] > given[2]
+
+
+def test_open_files_stand_for_their_bytes(start_server, tmp_path):
+    hub.echo_pixels(tmp_path / "m", {"size": 8})
+    file = hub.encode(hub.cat())
+    with tensord.Client(
+        start_server(f"--model-repository={tmp_path}").address
+    ) as client:
+        (wanted,) = client.infer("m", [file, file]).values()
+        (got,) = client.infer("m", [io.BytesIO(file), file]).values()
+        assert np.array_equal(got, wanted)
+        (got,) = client.infer("m", io.BytesIO(file)).values()
+        assert np.array_equal(got, wanted[:1])
+
+
 def test_a_call_has_its_own_timeout(start_server):
     server = start_server("--threads=1", "--max-batch-delay=1h")
     with (
@@ -102,7 +186,9 @@ def test_quantized_tensors(client, length):
     x = tensord.Quantized(np.full((2, length), 14, np.uint8), 0.5, 10)
     y = client.transpose(x)
     assert (y.scale, y.zero_point, y.values.shape) == (0.5, 10, (length, 2))
-    total = client.run(x, tensord.Reduce("sum", 0, output_quantization=(2, 1)))
+    assert client.pad(x, 1).dequantize()[:2, 1].tolist() == [0, 2]
+    assert client.pad(x, 1, constant_values=0).values[0, 0] == 0
+    total = client.reduce(x, "sum", 0, output_quantization=(2, 1))
     assert (total.values == 3).all() and (total.dequantize() == 4).all()
 
 
@@ -119,7 +205,24 @@ def test_an_error_names_its_item_or_its_flag(client, start_server):
         small.transpose(np.zeros(1 << 20))
 
 
+def test_an_item_that_cannot_be_sent_fails_alone(start_server):
+    with tensord.Client(start_server("--max-tensor-size=1KiB").address) as client:
+        pad = tensord.Pad((1, 0))
+        results = client.batch([X, np.zeros(1 << 20), X], pad, return_exceptions=True)
+        assert (
+            isinstance(results[1], tensord.ResourceExhausted) and results[1].index == 1
+        )
+        assert results[0].tolist() == results[2].tolist() == [0, 1, 2]
+
+        pad = tensord.Pad([(1, 0)] * 2)
+        results = client.batch([X, np.eye(2)], pad, return_exceptions=True)
+        assert "item 0" in str(results[0]) and results[1].shape == (3, 3)
+        with pytest.raises(TypeError, match="complex.*item 1"):
+            client.batch([X, X * 1j], tensord.Transpose())
+
+
 def test_other_libraries_spellings(client):
     x = np.float32([[[1, 3, 5]]])
     assert client.pool(x, "avg", 2, padding="same").tolist() == [[[2, 4, 5]]]
     assert client.pad(X, 1, "replicate").tolist() == [1, 1, 2, 2]
+    assert client.reduce(x, "product") == 15 and client.reduce(X, "arg-max", 0) == 1
