@@ -153,6 +153,11 @@ class LoadCommand final : public Command {
     result.mean_batch_size = MeanBatchSize(
         result.total, before, CountModelBatches(options, workload));
     if (workload.check) CheckSharedMemory(workload, result);
+    if (result.throughput == 0 && result.total.succeeded > 0 && !interrupted)
+      std::fputs(
+          "tensorctl: every answer came after the level's end; give a longer "
+          "--duration\n",
+          stderr);
     return result;
   }
 

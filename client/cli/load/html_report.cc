@@ -181,10 +181,10 @@ class Chart {
 
 std::string FormatHtmlReport(const Report& report) {
   std::string html = kHead + Conditions(report);
-  if (report.failures.empty()) html += "<p><b>Passed.</b>\n";
+  if (report.failures.empty()) html += "<p><b>Passed.</b></p>\n";
   for (const std::string& failure : report.failures) {
     absl::StrAppend(&html, "<p class='failed'><b>Failed:</b> ", Escape(failure),
-                    ".\n");
+                    ".</p>\n");
   }
   std::vector<LevelResult> answered = report.levels;
   std::erase_if(answered, [](const LevelResult& result) {

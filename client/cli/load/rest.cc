@@ -103,6 +103,7 @@ absl::StatusOr<Target> RestTarget(Line& line, const RequestSpec& spec) try {
 
   Target target = {.model = request.model,
                    .inputs = DescribeInputs(request),
+                   .has_items = HasItems(request),
                    .method = "POST " + ModelPath(request) + "/infer",
                    .message = ToRestMessage(request)};
   ABSL_ASSIGN_OR_RETURN(target.http_reply,

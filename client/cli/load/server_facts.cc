@@ -1,7 +1,7 @@
 #include "client/cli/load/server_facts.h"
 
+#include <map>
 #include <nlohmann/json.hpp>
-#include <set>
 
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_cat.h"
@@ -36,18 +36,20 @@ absl::StatusOr<Response> Ask(const ClientOptions& options,
 
 BatchCount CountModelBatches(const ClientOptions& options,
                              const Workload& workload) {
-  std::set<std::string> models;
-  for (const Target& target : workload.targets) models.insert(target.model);
+  std::map<std::string, bool> models;
+  for (const Target& target : workload.targets)
+    models[target.model] |= target.has_items;
   models.erase("");
   BatchCount count;
-  for (const std::string& model : models) {
+  for (const auto& [model, has_items] : models) {
     inference::ModelStatisticsRequest request;
     request.set_name(model);
     const auto response = Ask<inference::ModelStatisticsResponse>(
         options, "ModelStatistics", request, ModelPath({model}) + "/stats");
     if (!response.ok()) continue;
     for (const auto& version : response->model_stats()) {
-      count.requests += version.inference_stats().success().count();
+      count.requests += has_items ? version.inference_count()
+                                  : version.inference_stats().success().count();
       count.batches += version.execution_count();
     }
   }

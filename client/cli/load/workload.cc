@@ -79,6 +79,7 @@ absl::StatusOr<Target> ModelTarget(const Client& client,
   Target target = {
       .model = request.model,
       .inputs = DescribeInputs(request),
+      .has_items = HasItems(request),
       .method = wire::InferenceMethod(mode == Mode::kStream ? "ModelStreamInfer"
                                                             : "ModelInfer")};
   ABSL_ASSIGN_OR_RETURN(target.expected, client.Infer(request));
@@ -159,6 +160,12 @@ std::string DescribeInputs(const InferRequest& request) {
         if (input.tensor.dtype() == DType::kBytes)
           absl::StrAppend(out, " of ", input.tensor.bytes().size(), " bytes");
       });
+}
+
+bool HasItems(const InferRequest& request) {
+  return std::ranges::any_of(request.inputs, [](const NamedTensor& input) {
+    return input.tensor.dtype() == DType::kBytes;
+  });
 }
 
 absl::Status AddTargets(const ClientOptions& options,

@@ -38,8 +38,9 @@ struct RequestSpec {
 struct Target {
   int group = 0;  // Its name's index in the workload.
   double weight = 1;
-  std::string model;   // Empty for native steps.
-  std::string inputs;  // Their types, for the report.
+  std::string model;       // Empty for native steps.
+  std::string inputs;      // Their types, for the report.
+  bool has_items = false;  // Texts or files, each of which runs by itself.
   std::string method;
 
   // In batch mode, a batch of one; batches are joined by concatenation.
@@ -59,6 +60,8 @@ struct Workload {
 
 // "image bytes[1] of 1400000 bytes, mask int64[1, 8]".
 std::string DescribeInputs(const InferRequest& request);
+
+bool HasItems(const InferRequest& request);
 
 // Reads the inputs, and sends each request once, alone. Fails if any is refused
 // or differs from its `expect`. Since a result depends on its request alone,

@@ -213,6 +213,8 @@ def test_tensorctl_load(serve, tmp_path, tensorctl):
         address, "--model=photo", tmp_path / ".cat.jpg", "--concurrency=4"
     ).level()
     assert level["succeeded"] == level["requests"] > 0 and level["mean_batch_size"] >= 1
+    files = [tmp_path / ".cat.jpg"] * 3  # Each runs by itself, and counts so.
+    assert Load(address, "--model=photo", *files).level()["mean_batch_size"] >= 1
     done = tensorctl("-s", address, "load", "--model=add", "[1]", "--expect=[3]")
     assert "element 0 of the answer is 2" in done.stderr
     assert "no model 'none'" in tensorctl("-s", address, "load", "--model=none").stderr
