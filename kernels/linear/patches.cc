@@ -13,7 +13,7 @@ constexpr int64_t kChunk = 32;
 static_assert(kChunk <= kPatchSlack);
 
 constexpr int64_t kMaxShortRun = 256;
-constexpr int64_t kMaxLines = 32;
+constexpr int64_t kMaxRuns = 32;
 
 // Pixels side by side on the last axis, and one line of their windows' taps.
 struct Line {
@@ -51,9 +51,9 @@ void GatherLine(const Slide& axis, const Line& line, const Sizes& sizes,
   }
 }
 
-// As in a first layer, a window's line is one run of bytes, too short for a
-// call of memcpy(). Copies whole chunks, so it reads and writes a little past
-// each run, and takes a pixel's lines in order.
+// For runs too short for a call of memcpy(): a first layer's lines of taps, or
+// the single taps of a narrow group. Copies whole chunks, so it reads and
+// writes a little past each run, and takes a pixel's runs in order.
 void GatherInside(absl::Span<const std::byte* const> sources, int64_t step,
                   int64_t run, int64_t count, int64_t patch, std::byte* out) {
   for (int64_t pixel = 0; pixel < count; ++pixel, out += patch) {
@@ -82,14 +82,18 @@ void GatherPatches(const conv::Geometry& geometry, const Tile& tile,
   const Sizes sizes = {geometry.channels * width,
                        geometry.channels / geometry.groups * width,
                        PatchBytes(geometry, width)};
-  const int64_t lines = deep.window * high.window,
-                run = wide.window * sizes.tap;
+  const int64_t lines = deep.window * high.window;
+  // A line of taps is one run of bytes, unless there are groups or dilation.
+  const int64_t step = wide.dilation * sizes.pixel;
+  const int64_t runs = step == sizes.tap ? 1 : wide.window;
+  const int64_t run = wide.window / runs * sizes.tap;
   // The pixels of a line for which even whole chunks lie in the input's line.
+  const int64_t reach =
+      tile.group * sizes.tap + (runs - 1) * step + RoundUp(run, kChunk);
   const int64_t first_inside = CeilDiv(wide.pad, wide.stride);
-  const int64_t room =
-      wide.length + wide.pad - CeilDiv(RoundUp(run, kChunk), sizes.pixel);
-  const bool short_runs = run <= kMaxShortRun && lines <= kMaxLines &&
-                          room >= 0 && wide.dilation * sizes.pixel == sizes.tap;
+  const int64_t room = wide.length + wide.pad - CeilDiv(reach, sizes.pixel);
+  const bool short_runs =
+      run <= kMaxShortRun && lines * runs <= kMaxRuns && room >= 0;
   const int64_t end_inside = short_runs ? room / wide.stride + 1 : 0;
   input += tile.group * sizes.tap;
   for (int64_t row = tile.row, end = row + tile.rows; row < end;) {
@@ -105,21 +109,24 @@ void GatherPatches(const conv::Geometry& geometry, const Tile& tile,
     const int64_t x = at[2];
     int64_t count = std::min(wide.outputs - x, end - row);
     std::byte* out = patches + (row - tile.row) * sizes.patch;
-    std::array<const std::byte*, kMaxLines> sources;
+    std::array<const std::byte*, kMaxRuns> sources;
     bool inside = first_inside <= x && x < end_inside;
     for (int64_t i = 0; inside && i < lines; ++i) {
-      inside = (sources[i] = source(i)) != nullptr;
-      if (inside) sources[i] += wide.Source(x, 0) * sizes.pixel;
+      const std::byte* const line = source(i);
+      inside = line != nullptr;
+      for (int64_t tap = 0; inside && tap < runs; ++tap)
+        sources[i * runs + tap] = line + wide.Source(x, tap) * sizes.pixel;
     }
     if (inside) {
       count = std::min(count, end_inside - x);
-      GatherInside({sources.data(), static_cast<size_t>(lines)},
+      GatherInside({sources.data(), static_cast<size_t>(lines * runs)},
                    wide.stride * sizes.pixel, run, count, sizes.patch, out);
     } else {
       if (short_runs && x < first_inside)
         count = std::min(count, first_inside - x);
       for (int64_t i = 0; i < lines; ++i) {
-        GatherLine(wide, {source(i), x, count, out + i * run}, sizes, fill);
+        GatherLine(wide, {source(i), x, count, out + i * runs * run}, sizes,
+                   fill);
       }
     }
     row += count;
