@@ -1,5 +1,5 @@
 # tensord beside an application, with tensors in shared memory. `tensorctl load`
-# stands in for the application.
+# stands in for the application. A sidecar needs Kubernetes 1.29.
 apiVersion: v1
 kind: Pod
 metadata:

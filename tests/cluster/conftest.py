@@ -11,7 +11,14 @@ import pytest
 from harness import ROOT, image
 
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
-PAUSE = "int pause(void); int main(void) { for (;;) pause(); }"
+# Each is the only file of an image.
+PROGRAMS = {
+    "pause": "int main() { for (;;) pause(); }",
+    "copy": """int main(int n, char** names) {
+        return sendfile(creat(names[2], 0644), open(names[1], 0), 0, 1 << 30) <= 0;
+    }""",
+}
+HEADERS = ["-includefcntl.h", "-includesys/sendfile.h", "-includeunistd.h"]
 
 
 def import_image(name, root, configuration):
@@ -43,11 +50,12 @@ def import_image(name, root, configuration):
 @pytest.fixture(scope="session", autouse=True)
 def images(tmp_path_factory):
     assert platform.node() == "node", "run these tests with ./dev test-cluster"
-    root = tmp_path_factory.mktemp("pause")
-    root.chmod(0o755)
-    command = ["gcc", "-static", "-xc", "-", "-o", root / "pause"]
-    subprocess.run(command, input=PAUSE, text=True, check=True)
-    import_image("localhost/pause:latest", root, {"Entrypoint": ["/pause"]})
+    for name, source in PROGRAMS.items():
+        root = tmp_path_factory.mktemp(name)
+        root.chmod(0o755)
+        command = ["gcc", "-static", *HEADERS, "-xc", "-", "-o", root / name]
+        subprocess.run(command, input=source, text=True, check=True)
+        import_image(f"localhost/{name}:latest", root, {"Entrypoint": [f"/{name}"]})
     root = ROOT / "build/cluster/root"
     assert sum(file.lstat().st_size for file in root.rglob("*")) <= 135e6
     import_image("docker.io/library/tensord:latest", root, image.configuration())

@@ -81,10 +81,12 @@ class Namespace:
         pods = json.loads(self.kubectl("get", "pods", "--output=json"))["items"]
         return [c for pod in pods for c in pod["status"].get("containerStatuses", [])]
 
-    def scale(self, replicas):
-        self.kubectl("scale", "deployment/tensord", f"--replicas={replicas}")
-        self._wait_for_rollout()
-        wait_for(lambda: len(self.containers()) == replicas, "the pods", timeout=90)
+    def wait_for_replicas(self, count):
+        wait_for(
+            lambda: [c["ready"] for c in self.containers()] == [True] * count,
+            f"{count} ready pods",
+            timeout=120,
+        )
 
     def install_chart(self, values):
         self.upgrade_chart(values)

@@ -93,6 +93,7 @@ TEXT
     --kubelet-preferred-address-types=InternalIP
   wait_until kubectl get --raw=/readyz
   start kube-controller-manager --kubeconfig="$KUBECONFIG" --leader-elect=false \
+    --horizontal-pod-autoscaler-sync-period=2s \
     --service-account-private-key-file=accounts.key --flex-volume-plugin-dir=$STATE/volumes
   start kube-scheduler --kubeconfig="$KUBECONFIG" --leader-elect=false
 }

@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import re
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -12,8 +11,8 @@ from harness import ROOT, hub, wait_for
 from harness.callers import calling, loading
 from harness.certificates import Authority
 from harness.rest import Rest
-from harness.server import HTTP
-from namespace import Namespace, run
+from namespace import MODELS, Namespace, run
+from pod_metrics import metric, publishing
 
 AT_ONCE = {"minReadySeconds": 0, "drain": {"delaySeconds": 2}}
 LOGITS = np.float32([3, 5, 4]).reshape(1, 3, 1, 1)
@@ -34,31 +33,13 @@ def our_clients(namespace):
         yield
 
 
-def metric(host, name):
-    with HTTP.open(f"http://{host}:8002/metrics", timeout=10) as response:
-        return sum(
-            map(
-                float,
-                re.findall(rf"^{name}\b.* (\S+)$", response.read().decode(), re.M),
-            )
-        )
-
-
 def test_real_models_through_overload_in_one_cpu_and_a_gibibyte():
     limits = {"requests": {"cpu": "100m"}, "limits": {"cpu": "1", "memory": "1Gi"}}
     # `./dev test-cluster` has put them there.
     volume = {"hostPath": {"path": str(ROOT / "build/hub")}}
-    check = {
-        "name": "check",
-        "image": "tensord",
-        "imagePullPolicy": "Never",
-        "args": ["--version"],
-    }
     values = {"replicas": 1, "resources": limits, "models": {"volume": volume}}
     with Namespace("real") as namespace:
-        namespace.install_chart(
-            AT_ONCE | values | {"http": {"enabled": True}, "initContainers": [check]}
-        )
+        namespace.install_chart(AT_ONCE | values | {"http": {"enabled": True}})
         (pod,) = namespace.pods().values()
         assert metric(pod, "tensord_workers") == 1
         assert metric(pod, "tensord_memory_budget_bytes") <= 2**30 / 3
@@ -162,14 +143,34 @@ def test_a_killed_pod_loses_no_call():
             wait_for(recovered, "it to come back", timeout=120)
 
 
-def test_scaling_under_load():
+def test_autoscaling_under_load_with_fetched_models():
+    fetch = {
+        "name": "fetch",
+        "image": "localhost/copy",
+        "imagePullPolicy": "Never",
+        "args": ["/bucket/segmentation.onnxtxt", "/models/segmentation.onnxtxt"],
+        "volumeMounts": [
+            {"name": name, "mountPath": f"/{name}"} for name in ("bucket", "models")
+        ],
+    }
+    values = AT_ONCE | {
+        "autoscaling": {"enabled": True, "minReplicas": 1, "maxReplicas": 3},
+        # So little that any load is too much, on any machine.
+        "resources": {"requests": {"cpu": "5m", "memory": "256Mi"}},
+        "models": {"volume": {"emptyDir": {}}},
+        "initContainers": [fetch],
+        "extraVolumes": [{"name": "bucket"} | MODELS],
+        "extraArgs": ["--max-connection-age=3s"],
+    }
     with Namespace("scaled") as namespace:
-        namespace.install_chart(AT_ONCE | {"extraArgs": ["--max-connection-age=3s"]})
-        with our_clients(namespace):
-            namespace.scale(4)
+        namespace.install_chart(values)
+        with our_clients(namespace), publishing(namespace):
+            namespace.wait_for_replicas(3)
             for pod in namespace.pods().values():
                 wait_for(
                     lambda pod=pod: metric(pod, "tensord_requests_total") > 9,
                     "its share",
                 )
-            namespace.scale(1)
+            values["autoscaling"]["maxReplicas"] = 1
+            namespace.upgrade_chart(values)
+            namespace.wait_for_replicas(1)

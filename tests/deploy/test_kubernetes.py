@@ -180,6 +180,14 @@ def test_a_platforms_settings_reach_the_pod():
         assert got == PLATFORM[key]
 
 
+def test_an_added_capability_leaves_the_rest_dropped():
+    added = {"add": ["NET_BIND_SERVICE"]}
+    pod = pod_of(render({"securityContext": {"capabilities": added}}))
+    assert pod["containers"][0]["securityContext"]["capabilities"] == added | {
+        "drop": ["ALL"]
+    }
+
+
 def test_an_upgrade_that_reuses_older_values_keeps_its_pod():
     assert (
         pod_of(render(dict.fromkeys(PLATFORM)))["securityContext"]

@@ -12,7 +12,8 @@ image:
 replicas: 2
 
 # The server sizes its workers and memory budget from the limits. 1Gi holds up to
-# 768Mi of models, and a reload needs room for both versions.
+# 768Mi of models, and a reload needs room for both versions. Change the requests
+# with the limits: the autoscaler measures against them.
 resources:
   requests:
     cpu: "2"

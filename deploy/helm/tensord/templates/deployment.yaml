@@ -43,7 +43,11 @@ spec:
       {{- $user := dict "runAsNonRoot" true "runAsUser" 65532 "runAsGroup" 65532 "seccompProfile" (dict "type" "RuntimeDefault") }}
       securityContext: {{ include "tensord.overlay" (list $user $v.podSecurityContext) }}
       {{- $locked := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
-      {{- $locked = include "tensord.overlay" (list $locked $v.securityContext) }}
+      {{- $given := deepCopy ($v.securityContext | default dict) }}
+      {{- with $given.capabilities }}
+      {{- $given = set $given "capabilities" (include "tensord.overlay" (list $locked.capabilities .) | fromJson) }}
+      {{- end }}
+      {{- $locked = include "tensord.overlay" (list $locked $given) }}
       initContainers: {{ toJson $v.initContainers }}
       containers:
         - name: tensord
