@@ -23,9 +23,10 @@ class Timeline {
     Clock::time_point end;
   };
 
-  // Takes time in proportion to the stretches that end after `start`.
+  // Both take time in proportion to the new stretches, and those that end
+  // after the first of them starts.
   void Add(Phase phase, Clock::time_point start, Clock::time_point end);
-  void Add(const Timeline& other);
+  void Add(const Timeline& other) { Merge(other.stretches_); }
 
   Clock::duration total(Phase phase) const;
 
@@ -35,6 +36,7 @@ class Timeline {
  private:
   using Stretches = absl::InlinedVector<Stretch, 3>;
 
+  void Merge(absl::Span<const Stretch> added);
   void Append(Phase phase, Clock::time_point start, Clock::time_point end);
 
   Stretches stretches_;

@@ -180,8 +180,8 @@ def test_a_platforms_settings_reach_the_pod():
         assert got == PLATFORM[key]
 
 
-def test_an_added_capability_leaves_the_rest_dropped():
-    added = {"add": ["NET_BIND_SERVICE"]}
+@pytest.mark.parametrize("added", [{}, {"add": ["NET_BIND_SERVICE"]}])
+def test_an_added_capability_leaves_the_rest_dropped(added):
     pod = pod_of(render({"securityContext": {"capabilities": added}}))
     assert pod["containers"][0]["securityContext"]["capabilities"] == added | {
         "drop": ["ALL"]

@@ -42,9 +42,12 @@ def _send(group: list[Any], attempts: int) -> Talk[list[Any]]:
         try:
             reply = yield NATIVE + "RunBatch", batch.SerializeToString()
         except ResourceExhausted as error:
-            if len(pending) > 1:
-                raise
-            outcomes[pending[0]] = error  # The message was too large, and it alone.
+            # The message was too large. Alone, each shows whether it is to blame.
+            if len(pending) == 1:
+                outcomes[pending[0]] = error
+                break
+            for i in pending:
+                (outcomes[i],) = yield from _send([group[i]], attempts)
             break
         for index, response in zip(
             pending, _protos.RunBatchResponse.FromString(reply).responses, strict=True

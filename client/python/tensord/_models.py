@@ -223,7 +223,8 @@ class Inference:
             sum(map(aligned, [*(t.size for t in tensors), *sizes.values()]))
         )
         request = _protos.ModelInferRequest.FromString(key)
-        arrays = yield from _call_in(region, request, tensors, sizes)
+        with region.ended_by_failure():
+            arrays = yield from _call_in(region, request, tensors, sizes)
         regions.free.append(region)
         return arrays
 
@@ -231,11 +232,11 @@ class Inference:
 def _call_in(
     region: Region, request: Any, tensors: list[Encoded], sizes: dict[str, int]
 ) -> Talk[dict[str, Array]]:
-    memory, end = memoryview(region.memory), 0
+    end = 0
     for entry, tensor in zip(request.inputs, tensors, strict=True):
         region.place(entry, end, tensor.size)
         for part in tensor.parts:
-            memory[end : end + len(part)] = part
+            region.memory[end : end + len(part)] = part
             end += len(part)
         end = aligned(end)
     if not sizes:
@@ -247,6 +248,7 @@ def _call_in(
         starts.append(end)
         end += aligned(size)
     outputs, _ = yield from _send(request, ())
+    memory = memoryview(region.memory)
     lengths = (NAMED[o.datatype].itemsize * math.prod(o.shape) for o in outputs)
     return _decode(
         outputs, [memory[at : at + n] for at, n in zip(starts, lengths, strict=True)]

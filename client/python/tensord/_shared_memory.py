@@ -5,7 +5,8 @@ import os
 import secrets
 import threading
 from collections import deque
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,17 @@ class Region:
     def __init__(self, name: str, memory: mmap.mmap) -> None:
         self.name, self.memory = name, memory
 
+    @contextmanager
+    def ended_by_failure(self) -> Iterator[None]:
+        """The server may yet write to a failed call's region, so it is not used again.
+        And the exception, which the caller may keep, must not keep the lease."""
+        try:
+            yield
+        except BaseException:
+            with suppress(BufferError):  # It failed while reading the outputs.
+                self.memory.close()
+            raise
+
     def place(self, tensor: Any, offset: int, size: int) -> None:
         """Says in a request that `tensor` lies here."""
         tensor.parameters["shared_memory_region"].string_param = self.name
@@ -40,14 +52,13 @@ class Regions:
     def __init__(self) -> None:
         self.process = os.getpid()
         self.turns = threading.Semaphore(_MAX_REGIONS)  # A call holds one.
-        # A failed call's does not come back, as the server may yet write to it.
         self.free: deque[Region] = deque()
 
     def take(self, size: int) -> Talk[Region]:
         with suppress(IndexError):
             if len((region := self.free.pop()).memory) >= size:
                 return region
-            del region  # Its lease ends before the next begins.
+            region.memory.close()  # Its lease ends before the next begins.
         return (yield from _register(max(size, mmap.PAGESIZE)))
 
 
@@ -62,7 +73,8 @@ def _register(size: int) -> Talk[Region]:
         fcntl.flock(file, fcntl.LOCK_SH)  # The mapping keeps it.
         region = Region(name, mmap.mmap(file, size))
         request = _protos.RegisterRequest(name=name, key=f"/{name}", byte_size=size)
-        yield MODELS + "SystemSharedMemoryRegister", request.SerializeToString()
+        with region.ended_by_failure():
+            yield MODELS + "SystemSharedMemoryRegister", request.SerializeToString()
     finally:
         os.close(file)
         path.unlink()  # Both sides have it mapped.

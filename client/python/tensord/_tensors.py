@@ -1,6 +1,5 @@
 """Arrays, texts and files as tensors, and back."""
 
-import io
 import os
 import struct
 from collections.abc import Sequence
@@ -81,13 +80,15 @@ def _is_strings(x: Any) -> bool:
         x = x[0]
     if isinstance(x, np.ndarray):
         return x.dtype.kind in "OSTU"
-    return isinstance(x, str | bytes | os.PathLike | io.IOBase)
+    return isinstance(x, str | bytes | os.PathLike) or hasattr(x, "seekable")
 
 
 def _to_bytes(string: Any) -> bytes:
     if isinstance(string, os.PathLike):
         return Path(string).read_bytes()
-    if isinstance(string, io.IOBase):
+    if hasattr(string, "seekable"):
+        if string.seekable():
+            string.seek(0)  # It may have just been written.
         string = string.read()
     if isinstance(string, str | bytes):
         return string.encode() if isinstance(string, str) else string

@@ -5,6 +5,7 @@ import io
 import os
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -133,6 +134,16 @@ def test_many_calls_at_once_take_few_regions(start_server, flags):
     assert asyncio.run(gather()) == list(range(2, 202))
 
 
+def test_errors_that_are_kept_hold_no_region(start_server, flags):
+    server, kept = start_server(*flags), []
+    with tensord.Client(server.address, shared_memory=True) as client:
+        for _ in range(3):
+            with pytest.raises(tensord.InvalidArgument) as caught:
+                client.infer("add", np.int8([1]))
+            kept.append(caught.value)
+        server.wait_for_metric("tensord_shared_memory_regions", 0)
+
+
 def test_a_timeout_spans_the_rpcs_of_a_call(start_server, flags, monkeypatch):
     given, call = [], tensord._connection.Connection.call
 
@@ -155,7 +166,9 @@ def test_open_files_stand_for_their_bytes(start_server, tmp_path):
         (wanted,) = client.infer("m", [file, file]).values()
         (got,) = client.infer("m", [io.BytesIO(file), file]).values()
         assert np.array_equal(got, wanted)
-        (got,) = client.infer("m", io.BytesIO(file)).values()
+        with tempfile.NamedTemporaryFile() as written:
+            written.write(file)
+            (got,) = client.infer("m", written).values()
         assert np.array_equal(got, wanted[:1])
 
 
@@ -205,10 +218,11 @@ def test_an_error_names_its_item_or_its_flag(client, start_server):
         small.transpose(np.zeros(1 << 20))
 
 
-def test_an_item_that_cannot_be_sent_fails_alone(start_server):
+@pytest.mark.parametrize("length", [1 << 18, 1 << 20])
+def test_an_item_that_cannot_be_sent_fails_alone(start_server, length):
     with tensord.Client(start_server("--max-tensor-size=1KiB").address) as client:
         pad = tensord.Pad((1, 0))
-        results = client.batch([X, np.zeros(1 << 20), X], pad, return_exceptions=True)
+        results = client.batch([X, np.zeros(length), X], pad, return_exceptions=True)
         assert (
             isinstance(results[1], tensord.ResourceExhausted) and results[1].index == 1
         )

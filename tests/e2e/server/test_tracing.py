@@ -148,6 +148,7 @@ def test_both_protocols_continue_the_callers_trace(serve, receiver):
             "http.response.status_code": 400,
         }.items()
     )
+    assert attributes(receiver.trace(2)[0])["http.response.status_code"] == 200
     assert "truncated" in receiver.trace(4)[0].status.message
     assert {int.from_bytes(span.trace_id) for span in receiver.spans} == {1, 2, 3, 4}
 

@@ -45,6 +45,18 @@ TEST(Timeline, CountsEachMomentOnceForItsFurthestPhase) {
   }
 }
 
+// Merging a stretch at a time would take hours.
+TEST(Timeline, InterleavesLongOnes) {
+  constexpr int kCount = 500'000;
+  Timeline even, odd;
+  for (int second = 0; second < 2 * kCount; second += 2) {
+    even.Add(Timeline::kQueue, At(second), At(second + 1));
+    odd.Add(Timeline::kCompute, At(second + 1), At(second + 2));
+  }
+  even.Add(odd);
+  EXPECT_EQ(even.stretches().size(), 2 * kCount);
+}
+
 TEST(Timeline, JoinsWhatOverlapsOrTouches) {
   Timeline timeline;
   for (int start = 0; start < 100; ++start)

@@ -44,8 +44,8 @@ spec:
       securityContext: {{ include "tensord.overlay" (list $user $v.podSecurityContext) }}
       {{- $locked := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
       {{- $given := deepCopy ($v.securityContext | default dict) }}
-      {{- with $given.capabilities }}
-      {{- $given = set $given "capabilities" (include "tensord.overlay" (list $locked.capabilities .) | fromJson) }}
+      {{- if kindIs "map" $given.capabilities }}
+      {{- $given = set $given "capabilities" (include "tensord.overlay" (list $locked.capabilities $given.capabilities) | fromJson) }}
       {{- end }}
       {{- $locked = include "tensord.overlay" (list $locked $given) }}
       initContainers: {{ toJson $v.initContainers }}

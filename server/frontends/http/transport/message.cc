@@ -45,6 +45,8 @@ int64_t Response::size() const {
 int HttpStatusOf(absl::StatusCode code) {
   using enum absl::StatusCode;
   switch (code) {
+    case kOk:
+      return 200;
     case kInvalidArgument:
     case kFailedPrecondition:
     case kOutOfRange:
