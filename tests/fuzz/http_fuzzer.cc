@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -60,12 +61,17 @@ class HttpServer {
 
   void Check(std::string_view request) {
     const int connection = socket(AF_INET, SOCK_STREAM, 0);
-    CHECK_EQ(connect(connection, address(), sizeof(address_)), 0);
-    send(connection, request.data(), request.size(), MSG_NOSIGNAL);
+    // libFuzzer's alarm interrupts a call now and then.
+    PCHECK(TEMP_FAILURE_RETRY(
+               connect(connection, address(), sizeof(address_))) == 0 ||
+           errno == EISCONN);
+    TEMP_FAILURE_RETRY(
+        send(connection, request.data(), request.size(), MSG_NOSIGNAL));
     shutdown(connection, SHUT_WR);
     std::string reply;
     char part[4096];
-    for (ssize_t size; (size = recv(connection, part, sizeof(part), 0)) > 0;)
+    for (ssize_t size; (size = TEMP_FAILURE_RETRY(
+                            recv(connection, part, sizeof(part), 0))) > 0;)
       reply.append(part, size);
     close(connection);
     CHECK(!absl::StartsWith(reply, "HTTP/1.1 500")) << reply;
